@@ -6,6 +6,7 @@
 mod support;
 
 mod attributes;
+mod batches;
 mod capture;
 mod compile_errors;
 mod config;

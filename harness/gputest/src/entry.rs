@@ -35,7 +35,8 @@ struct CommandLine {
 /// What `gputest::main!()` calls.
 pub fn main(package: &'static str, binary: &'static str, generate: fn() -> Vec<Test>) -> ExitCode {
     std::hint::black_box(&MARK);
-    let description = Description { package: package.into(), binary: binary.into(), tests: Vec::new() };
+    let description =
+        Description { package: package.into(), binary: binary.into(), ..Description::default() };
     serve(description.clone(), generate).unwrap_or_else(|| {
         let matches = CommandLine::command().name(binary).get_matches();
         let command_line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

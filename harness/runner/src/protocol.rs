@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-/// Changes whenever a message does.
+pub use gputest_watch::Health;
+
+/// Changes whenever a message does, unless it only gains a field with a default.
 pub const VERSION: u32 = 1;
 /// The link section that marks our binaries. It holds [`VERSION`] as four little-endian bytes.
 pub const SECTION: &str = if cfg!(target_vendor = "apple") { "__gputest" } else { ".gputest" };
@@ -14,11 +16,6 @@ pub const SECTION: &str = if cfg!(target_vendor = "apple") { "__gputest" } else 
 pub const WORKER_FLAG: &str = "--gputest-worker";
 /// The only argument of the process that cleans up after a killed supervisor.
 pub const GUARDIAN_FLAG: &str = "--gputest-guardian";
-/// A test runs under frames with this name plus a hex digit, which spell its slot. So a
-/// backtrace in the sanitizer's log says whose it is.
-pub const SLOT_FRAME: &str = "gputest_slot_";
-/// The worker's own CUDA calls run under a frame with this name.
-pub const OWN_FRAME: &str = "gputest_own_calls";
 
 /// How a worker is to behave.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,20 +91,6 @@ pub enum Outcome {
     Failed(String),
     /// With the reason.
     Skipped(String),
-}
-
-/// The device after a test and a synchronise.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Health {
-    /// Fit for the next test.
-    #[default]
-    Good,
-    /// The synchronise returned this error.
-    Faulted(String),
-    /// A stream is still capturing a graph.
-    Capturing,
-    /// The primary context was reset or destroyed.
-    Reset,
 }
 
 /// What a test left running.

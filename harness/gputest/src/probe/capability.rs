@@ -1,10 +1,11 @@
 use super::machine::{cuda_version, probe};
-use crate::sys::driver::Driver;
-use crate::sys::loader::Runtime;
+use crate::sys::runtime::Runtime;
 use gputest_runner::model::{Capability, Probe, Version};
+use gputest_watch::devices::{self, MEMORY_POOLS_SUPPORTED};
+use gputest_watch::sys::driver::Driver;
 use std::ffi::c_int;
 
-const POOLS_SINCE: Version = Version(11, 2, 0);
+const POOLS_SINCE: Version = cuda_version(devices::POOLS_SINCE);
 
 /// Whether this process can use `capability` on its first device, or why not.
 ///
@@ -52,7 +53,6 @@ pub(super) fn of_device(
     const UNIFIED_ADDRESSING: c_int = 41;
     const MANAGED_MEMORY: c_int = 83;
     const COOPERATIVE_LAUNCH: c_int = 95;
-    const MEMORY_POOLS_SUPPORTED: c_int = 115;
     const IPC_EVENT_SUPPORTED: c_int = 125;
     let (since, attribute, symbols): (_, _, &[&str]) = match capability {
         Capability::MemoryPools => {

@@ -1,7 +1,7 @@
 use super::capability;
-use crate::sys::driver::{Code, Driver};
-use crate::sys::loader;
 use gputest_runner::model::{Capability, Cuda, Device, Probe, Version};
+use gputest_watch::sys::driver::{Code, Driver};
+use gputest_watch::sys::loader;
 use std::ffi::c_int;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -36,7 +36,7 @@ fn ask(driver: &Driver) -> Probe {
     }
 }
 
-pub(super) fn cuda_version(number: c_int) -> Version {
+pub(super) const fn cuda_version(number: c_int) -> Version {
     let number = number.unsigned_abs();
     Version(number / 1000, number % 1000 / 10, 0)
 }

@@ -1,17 +1,5 @@
-//! The harness's own unsafe code: the driver's entry points, the loader, and process state. It
-//! does not go through cudarc, which is optional and panics where a library or symbol is missing.
+//! This crate's own unsafe code: the CUDA runtime's entry points, and process state. The driver's
+//! are in `gputest-watch`.
 
-pub mod driver;
-pub mod loader;
 pub mod process;
-
-#[cfg(target_os = "linux")]
-mod launch;
-#[cfg(target_os = "linux")]
-pub mod pace;
-#[cfg(target_os = "linux")]
-mod patch;
-#[cfg(target_os = "linux")]
-pub mod tap;
-#[cfg(target_os = "linux")]
-pub mod tracer;
+pub mod runtime;

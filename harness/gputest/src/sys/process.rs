@@ -1,20 +1,12 @@
 //! The state of this process that Rust's standard library does not reach.
 
-use std::ffi::{OsStr, c_int, c_void};
-use std::io::Write;
+use gputest_watch::sys::streams::flush_output;
+use std::ffi::{OsStr, c_int};
 use std::sync::{Mutex, Once, PoisonError};
 
 unsafe extern "C" {
-    fn fflush(stream: *mut c_void) -> c_int;
     fn atexit(handler: extern "C" fn()) -> c_int;
     safe fn _exit(code: c_int) -> !;
-}
-
-/// Flushes Rust's output and C's, which is where a kernel's `printf` goes.
-pub fn flush_output() {
-    let _ = std::io::stdout().flush();
-    // SAFETY: a null stream means all of them.
-    unsafe { fflush(std::ptr::null_mut()) };
 }
 
 /// The test that is running in the supervisor's own process.
@@ -41,19 +33,6 @@ pub fn guard_exit(test: Option<&str>) {
 pub fn remove_variable(name: &OsStr) {
     // SAFETY: no thread of ours, the driver's or the tests' exists yet to read the environment meanwhile.
     unsafe { std::env::remove_var(name) };
-}
-
-/// Takes the supervisor's socket from standard input, and leaves tests an empty one.
-#[cfg(unix)]
-pub fn take_channel() -> std::io::Result<std::fs::File> {
-    use std::os::fd::{AsFd, AsRawFd};
-    let channel = std::io::stdin().as_fd().try_clone_to_owned()?;
-    let empty = std::fs::File::open("/dev/null")?;
-    // SAFETY: both descriptors are open, and nothing has read from standard input.
-    match unsafe { libc::dup2(empty.as_raw_fd(), libc::STDIN_FILENO) } {
-        -1 => Err(std::io::Error::last_os_error()),
-        _ => Ok(channel.into()),
-    }
 }
 
 #[cfg(target_os = "linux")]

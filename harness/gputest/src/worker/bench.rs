@@ -1,10 +1,12 @@
-use super::device::Devices;
-use super::marks;
 use crate::registry::Test;
 use crate::sys::process;
 use gputest_runner::model::{Probe, Requirements};
 use gputest_runner::protocol::{Done, Health, Outcome};
 use gputest_runner::{Error, InProcess};
+use gputest_watch::devices::Devices;
+use gputest_watch::marks;
+use gputest_watch::sys::driver::{Code, Driver};
+use gputest_watch::sys::streams::flush_output;
 use once_cell::sync::OnceCell;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,7 +35,7 @@ impl Bench {
     }
 
     pub(super) fn devices(&self) -> Result<&Devices, Error> {
-        self.devices.get_or_try_init(Devices::open)
+        self.devices.get_or_try_init(open_gpu)
     }
 
     /// Starts a test on a thread named after it. `then` runs there last.
@@ -78,7 +80,7 @@ impl Bench {
         let stored = crate::gpu::after_test();
         // After the synchronise, which is when a kernel's `printf` comes out.
         done.health = devices.map(Devices::check).unwrap_or_default();
-        process::flush_output();
+        flush_output();
         #[cfg(feature = "cudarc")]
         if let (Err(error), Outcome::Passed, Health::Good) = (stored, &done.outcome, &done.health) {
             done.outcome = Outcome::Failed(error);
@@ -96,8 +98,25 @@ impl Bench {
             #[cfg(feature = "cudarc")]
             crate::gpu::close();
         }
-        process::flush_output();
+        flush_output();
     }
+}
+
+fn open_gpu() -> Result<Devices, Error> {
+    let driver = match (crate::probe(), Driver::get()) {
+        (Probe::Present(_), Ok(driver)) => driver,
+        (Probe::Absent(why) | Probe::Broken(why), _) => {
+            return Err(Error::new(why, "check the worker's environment and nvidia-smi"));
+        }
+        (_, Err(why)) => return Err(Error::new(why, "check the driver with nvidia-smi")),
+    };
+    Devices::new(driver).and_then(|devices| devices.open_first().map(|()| devices)).map_err(|code| {
+        let fix = match code {
+            Code::OUT_OF_MEMORY => "the GPU is out of memory: stop its other users, which nvidia-smi lists",
+            _ => "check with nvidia-smi that it is healthy and not in exclusive use",
+        };
+        Error::new(format!("cannot open the GPU: {code}"), fix)
+    })
 }
 
 /// A failed comparison of two large buffers prints both.

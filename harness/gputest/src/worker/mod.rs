@@ -2,15 +2,11 @@
 //! device and the process checked after each.
 
 mod bench;
-mod device;
-mod marks;
 #[cfg(unix)]
 mod serve;
 
 #[cfg(target_os = "linux")]
 mod leftovers;
-#[cfg(target_os = "linux")]
-mod trace;
 #[cfg(target_os = "linux")]
 mod watch;
 #[cfg(not(target_os = "linux"))]

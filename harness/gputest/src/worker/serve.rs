@@ -4,10 +4,10 @@ use super::Bench;
 use super::watch::{self, Watch};
 use crate::probe::{sanitizer_is_attached, watching_sanitizer};
 use crate::registry::Test;
-use crate::sys::process;
 use gputest_runner::Error;
 use gputest_runner::model::Description;
 use gputest_runner::protocol::{self, Reply, Request, WorkerRole};
+use gputest_watch::sys::streams;
 use std::io::{BufRead, BufReader};
 
 /// A worker's whole life. `role` is its argument.
@@ -16,7 +16,7 @@ pub fn serve(
     mut description: Description,
     tests: impl FnOnce() -> Result<Vec<Test>, Error>,
 ) -> anyhow::Result<()> {
-    let channel = process::take_channel()?;
+    let channel = streams::take_channel()?;
     let role: WorkerRole = serde_json::from_str(role)?;
     crate::setting::tell(role.tool, role.scale);
     let hello = Reply::Hello {
@@ -58,9 +58,10 @@ fn answer(
                 crate::probe();
             }
             let devices = open.then(|| bench.devices()).transpose()?;
+            let free_bytes = devices.and_then(|devices| devices.free_bytes());
             watch.prepare(role, devices.map(|devices| devices.driver));
-            process::flush_output();
-            Reply::Prepared(devices.and_then(|devices| devices.free_bytes))
+            streams::flush_output();
+            Reply::Prepared(free_bytes)
         }
         Request::Run(name, slot) => {
             watch.before_test();

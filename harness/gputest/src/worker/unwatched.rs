@@ -2,8 +2,8 @@
 
 #![cfg(unix)]
 
-use crate::sys::driver::Driver;
 use gputest_runner::protocol::{Done, WorkerRole};
+use gputest_watch::sys::driver::Driver;
 
 pub struct Watch;
 

@@ -1,11 +1,13 @@
 //! What a worker observes around each test, beside the device's health.
 
 use super::leftovers::Census;
-use super::trace;
-use crate::sys::driver::Driver;
-use crate::sys::tap::Tap;
-use crate::sys::{pace, process};
+use crate::sys::process;
 use gputest_runner::protocol::{Done, WorkerRole};
+use gputest_watch::sys::driver::Driver;
+use gputest_watch::sys::tap::Tap;
+use gputest_watch::sys::{pace, tracer};
+use gputest_watch::trace::{self, ListKernels};
+use object::read::elf::{ElfFile64, Sym};
 
 pub use process::thread_id as this_thread;
 
@@ -31,7 +33,8 @@ impl Watch {
             pace::quicken_racecheck();
         }
         let proof = if role.excluded.is_empty() { Proof::NotNeeded } else { Proof::Impossible };
-        let is_tracing = role.tracer.as_ref().is_some_and(|library| trace::start(library, role.list_kernels));
+        let list_kernels = role.list_kernels.then_some(kernels_in as ListKernels);
+        let is_tracing = role.tracer.as_ref().is_some_and(|library| trace::start(library, list_kernels));
         Self { census: Census::default(), is_tracing, proof, children_mark: None }
     }
 
@@ -42,6 +45,8 @@ impl Watch {
         }
         driver.filter(|_| role.order_streams).and_then(Tap::new_streams);
         self.census = Census::now();
+        // Opening the GPU is no part of the first test.
+        tracer::take_driver_micros();
     }
 
     fn minds_children(&self) -> bool {
@@ -67,4 +72,23 @@ impl Watch {
             Proof::By(tap) => !tap.take_proof() || had_children,
         };
     }
+}
+
+fn kernels_in(cubin: &[u8]) -> Option<Vec<String>> {
+    /// The bit of a symbol's `st_other` that marks an entry point.
+    const ENTRY: u8 = 0x10;
+    // The parser wants its input aligned, which a new allocation is.
+    let cubin = cubin.to_vec();
+    let elf = ElfFile64::<object::Endianness>::parse(&*cubin).ok()?;
+    let symbols = elf.elf_symbol_table();
+    let entries = symbols
+        .iter()
+        .filter(|symbol| symbol.st_type() == object::elf::STT_FUNC && symbol.st_other() & ENTRY != 0);
+    Some(
+        entries
+            .filter_map(|symbol| {
+                Some(String::from_utf8_lossy(symbol.name(elf.endian(), symbols.strings()).ok()?).into_owned())
+            })
+            .collect(),
+    )
 }

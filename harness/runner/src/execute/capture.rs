@@ -21,16 +21,18 @@ impl Capture {
         self.dropped += excess as u64;
     }
 
-    /// The text so far, leaving it empty.
+    /// The text so far.
+    pub fn text(&self) -> String {
+        let mut bytes = self.head.clone();
+        if self.dropped > 0 {
+            bytes.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+        }
+        bytes.extend(&self.tail);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// The same, leaving it empty.
     pub fn take(&mut self) -> String {
-        if self.head.is_empty() {
-            return String::new();
-        }
-        let Self { mut head, tail, dropped } = std::mem::take(self);
-        if dropped > 0 {
-            head.extend(format!("\n[{dropped} bytes left out]\n").bytes());
-        }
-        head.extend(tail);
-        String::from_utf8_lossy(&head).into_owned()
+        if self.head.is_empty() { String::new() } else { std::mem::take(self).text() }
     }
 }

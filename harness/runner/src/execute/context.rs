@@ -1,4 +1,5 @@
 use super::gate::{Claim, Gate, Held};
+use super::preload;
 use crate::history::History;
 use crate::model::{Pass, Probe, Tool};
 use crate::options::Options;
@@ -95,15 +96,16 @@ impl<'a> Context<'a> {
             .saturating_mul(self.devices())
     }
 
-    /// Waits until `checks` may use the GPU. With none, it is for opening a context.
-    pub fn claim<'c>(&self, device: usize, checks: impl IntoIterator<Item = &'c Check<'c>>) -> Held<'_> {
-        let mut claim = Claim { device: Some(device), exclusive: false, bytes: 0 };
-        for check in checks {
+    /// Waits until `check` may use the GPU. With none, it is for opening a context.
+    pub fn claim(&self, device: usize, check: Option<&Check<'_>>) -> Held<'_> {
+        let claim = check.map_or(Claim { device: Some(device), exclusive: false, bytes: 0 }, |check| {
             let remembered = self.histories[check.test.suite_index].peak_bytes(check.name());
-            claim.bytes = claim.bytes.max(check.test.spec.options.requires.memory).max(remembered);
-            claim.exclusive |= check.terms.exclusive;
-            claim.device = claim.device.filter(|_| !check.terms.setup.all_devices);
-        }
+            Claim {
+                device: (!check.terms.setup.all_devices).then_some(device),
+                exclusive: check.terms.exclusive,
+                bytes: check.test.spec.options.requires.memory.max(remembered),
+            }
+        });
         let contexts = self.gpu_processes.load(Ordering::Relaxed).div_ceil(self.devices()) as u64;
         self.gate.enter(claim, self.device_bytes().saturating_sub(contexts * CONTEXT_BYTES))
     }
@@ -131,7 +133,15 @@ impl<'a> Context<'a> {
     ) -> Result<(Command, Option<PathBuf>), String> {
         let (binary, setup) = (check.binary(), &check.terms.setup);
         let (mut prefix, mut log) = (binary.runner.clone(), None);
+        let preloads =
+            check.is_preloaded().then(|| preload::variables(binary, &setup.env, &self.role(check)));
+        let mut preloads = preloads.transpose()?.unwrap_or_default();
         if let Some(tool) = check.pass.tool() {
+            if !prefix.is_empty() && !preloads.is_empty() {
+                // A runner such as sudo would drop them.
+                let settings = preloads.drain(..).map(|(name, value)| [name, value].join("=".as_ref()));
+                prefix.extend(["env".into()].into_iter().chain(settings));
+            }
             let sanitizer = self.sanitizer().map_err(|error| format!("{}; {}", error.cause, error.fix))?;
             let path = log.insert(self.logs.path(&format!("{tool}-{worker}.log"))?);
             let mut tool_setup = setup.tool.clone();
@@ -161,7 +171,7 @@ impl<'a> Context<'a> {
             // Else the runtime loads only what is launched.
             command.env("CUDA_MODULE_LOADING", "EAGER");
         }
-        command.envs(&setup.env);
+        command.envs(&setup.env).envs(preloads);
         Ok((command, log))
     }
 

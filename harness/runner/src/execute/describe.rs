@@ -1,12 +1,18 @@
 //! Asking a binary what it holds and what machine it sees.
 
 use super::context::{self, Context};
-use super::link::{Heard, Link};
+use super::link::{Heard, Link, TICK};
+use super::preload;
 use crate::model::{Description, Outer, Probe, Role, TestSpec};
+use crate::os::{Process, Wiring};
 use crate::plan::Check;
 use crate::protocol::{Reply, Request, WorkerRole};
 use crate::{Binary, Error, Harness};
-use std::collections::HashSet;
+use memchr::memmem;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection, ReadCache};
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -93,7 +99,42 @@ fn describe_libtest(binary: &Binary) -> Result<Description, Error> {
     };
     let mut tests: Vec<_> = all.into_iter().map(spec).collect();
     tests.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    Ok(Description { tests, ..Description::default() })
+    let (is_unwatched, seems_off_gpu) = (!takes_our_library(binary), names_cuda(binary) == Some(false));
+    Ok(Description { tests, is_unwatched, seems_off_gpu, ..Description::default() })
+}
+
+fn names_cuda(binary: &Binary) -> Option<bool> {
+    let cache = ReadCache::new(File::open(&binary.path).ok()?);
+    let elf = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
+    let mut texts =
+        [".dynstr", ".rodata"].into_iter().filter_map(|name| elf.section_by_name(name)?.data().ok());
+    Some(
+        texts
+            .any(|text| ["cuInit", "libcu"].iter().any(|word| memmem::find(text, word.as_bytes()).is_some())),
+    )
+}
+
+/// A static binary does not, nor one whose runner takes it to another machine.
+fn takes_our_library(binary: &Binary) -> bool {
+    let Ok(variables) = preload::variables(binary, &BTreeMap::new(), &WorkerRole::default()) else {
+        return false;
+    };
+    let mut command = unchecked(binary);
+    command.envs(variables).args(["--list", "--exact", "-"]);
+    let Ok(mut process) = Process::spawn(command, Wiring { channel: true, capture: true }) else {
+        return false;
+    };
+    let (since, mut greeting) = (Instant::now(), Vec::new());
+    while greeting.is_empty() && process.channel().is_some() && since.elapsed() < PATIENCE {
+        let has_exited = process.has_exited();
+        if process.wait(TICK).channel {
+            process.read_channel(&mut greeting);
+        } else if has_exited {
+            break;
+        }
+        process.read_output(|_| {});
+    }
+    !greeting.is_empty()
 }
 
 /// A worker that has started the driver and may go on to run native tests.

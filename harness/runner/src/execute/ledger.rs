@@ -4,10 +4,8 @@ use super::{Close, Context, Session};
 use crate::model::Kind;
 use crate::os;
 use crate::sanitizer::log::{Entry, Parser, Record, Source};
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering;
@@ -26,8 +24,8 @@ const FALSE_LEAKS: [&str; 3] = ["MemPoolImportPointer", "cuCtxCreate", "cuDevice
 
 pub struct Ledger<'a> {
     pub session: Session<'a>,
-    /// The slots of a libtest batch, whose backtraces have names and no slot frames.
-    pub slots_by_name: HashMap<&'a str, usize>,
+    /// Whether we have seen from inside that the process never started the driver.
+    pub lacks_cuda: bool,
     context: &'a Context<'a>,
     uses_gpu: bool,
     parser: Parser,
@@ -37,7 +35,6 @@ pub struct Ledger<'a> {
     trouble: Option<String>,
     /// The first record that fails a test, and how many there have been.
     failing: Option<(Instant, u64)>,
-
     has_findings: bool,
     has_entries: bool,
 }
@@ -46,7 +43,7 @@ impl<'a> Ledger<'a> {
     pub fn new(context: &'a Context<'a>, worker: u32, device: usize, log: Option<PathBuf>) -> Self {
         Self {
             session: Session { log, ..Session::new(worker, device) },
-            slots_by_name: HashMap::new(),
+            lacks_cuda: false,
             context,
             uses_gpu: false,
             parser: Parser::new(Source::ToolOnly),
@@ -54,7 +51,6 @@ impl<'a> Ledger<'a> {
             buffer: Vec::new(),
             trouble: None,
             failing: None,
-
             has_findings: false,
             has_entries: false,
         }
@@ -78,11 +74,11 @@ impl<'a> Ledger<'a> {
     }
 
     /// Books all that the log holds, unless that is a flood.
-    pub fn catch_up(&mut self, running: Range<usize>) {
+    pub fn catch_up(&mut self, running: Option<usize>) {
         let since = Instant::now();
         while !self.is_flooded() {
             let Some(entries) = self.read() else { break };
-            self.book(entries, running.clone());
+            self.book(entries, running);
             if self.context.interrupted().is_some() && since.elapsed() > LAST_READING {
                 self.trouble.get_or_insert_with(|| "the run was interrupted before its log was read".into());
                 break;
@@ -91,38 +87,36 @@ impl<'a> Ledger<'a> {
     }
 
     /// The same, when the worker is at rest and no record can be half written.
-    pub fn settle(&mut self, running: Range<usize>) {
+    pub fn settle(&mut self, running: Option<usize>) {
         if self.session.log.is_some() {
-            self.catch_up(running.clone());
+            self.catch_up(running);
             let entries = if self.is_flooded() { Vec::new() } else { self.parser.pause() };
             self.book(entries, running);
         }
     }
 
-    /// Books entries that were written while the tests in `running` ran.
-    pub fn book(&mut self, entries: Vec<Entry>, running: Range<usize>) {
+    /// Books entries that were written while the test in slot `running` ran, if any.
+    pub fn book(&mut self, entries: Vec<Entry>, running: Option<usize>) {
         for entry in entries {
             self.has_entries = true;
             match entry {
-                Entry::Record(record) => self.book_record(*record, running.clone()),
-                Entry::Trouble(why) if running.is_empty() => drop(self.trouble.get_or_insert(why)),
+                Entry::Record(record) => self.book_record(*record, running),
                 Entry::Trouble(why) => {
-                    for evidence in &mut self.session.ran[running.clone()] {
-                        evidence.trouble.get_or_insert_with(|| why.clone());
-                    }
+                    let place = running.map_or(&mut self.trouble, |slot| &mut self.session.ran[slot].trouble);
+                    place.get_or_insert(why);
                 }
                 Entry::Assertion(_) => {}
             }
         }
     }
 
-    fn book_record(&mut self, record: Record, running: Range<usize>) {
+    fn book_record(&mut self, record: Record, running: Option<usize>) {
         let kind = record.finding.kind;
         if kind == Kind::ApiError && record.backtrace.is_workers_own() {
             // The worker reports what its own calls return.
             return;
         }
-        let named = self.named_by(&record);
+        let named = record.backtrace.slot().filter(|slot| *slot < self.session.ran.len());
         let ran = &mut self.session.ran;
         let allowed_from = ran.first().map_or(&[][..], |first| &first.check.terms.setup.allow_leaks_from);
         let is_allowed = || {
@@ -137,20 +131,17 @@ impl<'a> Ledger<'a> {
             return;
         }
         // A leak's place in the log says nothing about its owner.
-        let by_place = Some(running.start).filter(|slot| {
-            running.len() == 1
-                && kind != Kind::Leak
-                && (record.is_echo || ran[*slot].check.tolerates(&record.finding))
+        let by_place = running.filter(|slot| {
+            kind != Kind::Leak && (record.is_echo || ran[*slot].check.tolerates(&record.finding))
         });
         let owner = named.or(by_place);
-        let may_own = owner.map_or(running.clone(), |slot| slot..slot + 1);
-        let tolerated = ran[may_own].iter().any(|evidence| evidence.check.tolerates(&record.finding));
-        if !tolerated && kind != Kind::Leak && !running.is_empty() {
+        let tolerated = owner.or(running).is_some_and(|slot| ran[slot].check.tolerates(&record.finding));
+        if !tolerated && kind != Kind::Leak && running.is_some() {
             self.failing.get_or_insert((Instant::now(), 0)).1 += 1;
         }
         // An expected finding counts too: memcheck has hung in a process where it had ended several kernels.
         let is_allowed = |slot: usize| !record.is_echo && ran[slot].check.allows(kind);
-        self.has_findings |= !running.is_empty() && !owner.is_some_and(is_allowed);
+        self.has_findings |= running.is_some() && !owner.is_some_and(is_allowed);
         match owner {
             Some(slot) => ran[slot].findings.add(record),
             None => {
@@ -158,18 +149,6 @@ impl<'a> Ledger<'a> {
                 self.session.strays.add(record);
             }
         }
-    }
-
-    fn named_by(&self, record: &Record) -> Option<usize> {
-        if self.slots_by_name.is_empty() {
-            return record.backtrace.slot().filter(|slot| *slot < self.session.ran.len());
-        }
-        // The outermost, as one test may call another.
-        record
-            .backtrace
-            .frames()
-            .filter_map(|frame| self.slots_by_name.get(frame.path_in_crate()?).copied())
-            .last()
     }
 
     /// Whether a test has had a record that calls for a new worker.
@@ -194,15 +173,15 @@ impl<'a> Ledger<'a> {
     }
 
     /// Reads the log of a process that has ended.
-    pub fn read_to_end(&mut self, running: Range<usize>) {
-        self.catch_up(running.clone());
+    pub fn read_to_end(&mut self, running: Option<usize>) {
+        self.catch_up(running);
         let entries = if self.is_flooded() { Vec::new() } else { self.parser.finish() };
         self.book(entries, running);
     }
 
-    /// Whether the tool says that the process made no CUDA call, and nothing else.
-    pub fn saw_no_cuda(&self) -> bool {
-        self.parser.no_cuda_call() && !self.has_entries
+    /// Whether the process made no CUDA call. The tool alone says the same when it fails to attach.
+    pub fn had_nothing_to_check(&self) -> bool {
+        self.lacks_cuda && self.parser.no_cuda_call() && !self.has_entries
     }
 
     /// How the process ended, in words.
@@ -230,6 +209,10 @@ impl<'a> Ledger<'a> {
                 None => Close::Early,
             },
         };
+        if self.had_nothing_to_check() {
+            let note = "its process made no CUDA call, so the tool had nothing to check";
+            self.session.ran.iter_mut().for_each(|evidence| evidence.notes.push(note.into()));
+        }
         if !self.has_entries && !matches!(self.session.close, Close::Unchecked(_)) {
             let _ = self.session.log.take().map(std::fs::remove_file);
         }
@@ -248,8 +231,7 @@ impl<'a> Ledger<'a> {
         if let Some(why) = &self.trouble {
             return Some(format!("compute-sanitizer could not check this process: {why}; {DOCTOR}"));
         }
-        let batch_without_cuda = !self.slots_by_name.is_empty() && self.saw_no_cuda();
-        let gap = self.parser.incomplete().filter(|_| !batch_without_cuda);
+        let gap = self.parser.incomplete().filter(|_| !self.had_nothing_to_check());
         let Some(gap) = gap else {
             // Its exit code is its own count of errors, which the log must bear out.
             let counts_errors = status.and_then(|status| status.code()) == Some(86) && self.parser.is_empty();

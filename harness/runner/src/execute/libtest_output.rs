@@ -1,44 +1,50 @@
 //! Reading what libtest prints on one thread without capture: `test NAME ... `, the test's own
-//! output, then `ok` or `FAILED`. Tests may print anything, so only the name that we know comes
-//! next is believed, and the final counts must agree.
+//! output, then `ok` or `FAILED`, and at the end its counts.
 
-use super::capture::Capture;
-use memchr::memmem;
-
-/// libtest's word on a test.
+/// libtest's announcement of a test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Word {
-    Ok,
-    Failed,
+pub struct Announcement<'t> {
+    pub before: &'t str,
+    pub should_panic: bool,
+    pub after: &'t str,
+}
+
+/// Finds where libtest begins the test `name`.
+pub fn announcement<'t>(text: &'t str, name: &str) -> Option<Announcement<'t>> {
+    [("", false), (" - should panic", true)].into_iter().find_map(|(mode, should_panic)| {
+        let (before, after) = text.rsplit_once(&format!("test {name}{mode} ... "))?;
+        Some(Announcement { before, should_panic, after })
+    })
+}
+
+/// Whether a test passed, by what was printed between its end and the next announcement, and the
+/// test's own unfinished line, which comes out with libtest's word. A thread that it left behind
+/// may have printed there too.
+pub fn verdict(between: &str) -> Option<(bool, &str)> {
+    let find =
+        |word, has_passed| between.lines().find_map(|line| Some((has_passed, line.strip_suffix(word)?)));
+    find("FAILED", false).or_else(|| find("ok", true))
 }
 
 /// The counts of libtest's last line.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Totals {
     pub passed: usize,
     pub failed: usize,
 }
 
-pub struct Progress {
-    markers: Vec<String>,
-    /// The end of the output, where the next marker may be half written.
-    pending: Vec<u8>,
-    capture: Capture,
-    /// How many tests have started.
-    pub started: usize,
-    /// The word on each test before the running one, with its output.
-    pub ended: Vec<(Word, String)>,
-}
-
-const MODES: [&str; 2] = [" ... ", " - should panic ... "];
-
-fn without_word(text: &[u8]) -> Option<(Word, &[u8])> {
-    let ends = |word, ending: &[u8]| Some((word, text.strip_suffix(ending)?));
-    ends(Word::Ok, b"ok\n").or_else(|| ends(Word::Failed, b"FAILED\n"))
+/// The counts, once their line is whole, and what was printed before libtest's word on the last test.
+pub fn totals(text: &str) -> Option<(Totals, &str)> {
+    let (before, rest) = text.rsplit_once("\ntest result: ")?;
+    let (line, _) = rest.split_once('\n')?;
+    let count = |what| line.split_once(what)?.0.rsplit(' ').next()?.parse().ok();
+    let own = before.rsplitn(3, "\nfailures:\n").last()?;
+    let own = ["ok\n", "FAILED\n"].iter().find_map(|word| own.strip_suffix(word)).unwrap_or(own);
+    Some((Totals { passed: count(" passed")?, failed: count(" failed")? }, own))
 }
 
 /// The panic's message, or the error, in a failed test's output.
-pub fn failure_message(output: &str) -> String {
+pub fn failure_message(output: &str) -> Option<String> {
     let mut lines =
         output.lines().skip_while(|line| !line.contains(" panicked at ") && !line.starts_with("Error: "));
     let first = lines.next().and_then(|line| line.strip_prefix("Error: "));
@@ -46,88 +52,35 @@ pub fn failure_message(output: &str) -> String {
         ["stack backtrace:", "Stack backtrace:", "note: run with"].iter().any(|start| line.starts_with(start))
     };
     let message: Vec<_> = first.into_iter().chain(lines.take_while(|line| !is_trailer(line))).collect();
-    match message.join("\n").trim() {
-        "" => "libtest reports that it failed".into(),
-        message => message.chars().take(4000).collect(),
-    }
-}
-
-impl Progress {
-    /// `names` are in the order that libtest runs them.
-    pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let markers = names.map(|name| format!("test {name}")).collect();
-        Self { markers, pending: Vec::new(), capture: Capture::default(), started: 0, ended: Vec::new() }
-    }
-
-    pub fn feed(&mut self, bytes: &[u8]) {
-        self.pending.extend_from_slice(bytes);
-        let mut used = 0;
-        while let Some((start, end)) = self.next_marker(used) {
-            if let Some((word, output)) =
-                without_word(&self.pending[used..start]).filter(|_| self.started > 0)
-            {
-                self.capture.push(output);
-                self.ended.push((word, self.capture.take()));
-            } else {
-                self.capture.take();
-            }
-            self.started += 1;
-            used = end;
-        }
-        let keep = self.markers.get(self.started).map_or(0, String::len) + 64;
-        let settled = self.pending.len().saturating_sub(keep).max(used);
-        self.capture.push(&self.pending[used..settled]);
-        self.pending.drain(..settled);
-    }
-
-    fn next_marker(&self, from: usize) -> Option<(usize, usize)> {
-        let marker = self.markers.get(self.started)?;
-        memmem::find_iter(&self.pending[from..], marker).map(|at| from + at).find_map(|start| {
-            let after = start + marker.len();
-            let mode = MODES.iter().find(|mode| self.pending[after..].starts_with(mode.as_bytes()))?;
-            (self.started == 0 || without_word(&self.pending[from..start]).is_some())
-                .then_some((start, after + mode.len()))
-        })
-    }
-
-    /// The running test's output, and the totals if libtest got as far as printing them.
-    pub fn finish(&mut self) -> (String, Option<Totals>) {
-        self.capture.push(&std::mem::take(&mut self.pending));
-        let mut text = self.capture.take();
-        let Some((before, line)) = text.rsplit_once("\ntest result: ") else { return (text, None) };
-        let count = |what| line.lines().next()?.split_once(what)?.0.rsplit(' ').next()?.parse().ok();
-        let totals = count(" passed").zip(count(" failed")).map(|(passed, failed)| Totals { passed, failed });
-        let own = before.rsplitn(3, "\nfailures:\n").last().unwrap_or(before);
-        let length = without_word(own.as_bytes()).map_or(own.len(), |(_, output)| output.len());
-        text.truncate(length);
-        (text, totals)
-    }
+    Some(message.join("\n").trim().chars().take(4000).collect())
+        .filter(|message: &String| !message.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const OUTPUT: &str = "\nrunning 3 tests\ntest a ... said: test ab ... no\nok\ntest ab - should panic ... bad\nFAILED\n\
-        test c ... lastok\n\nfailures:\n\nfailures:\n    ab\n\ntest result: FAILED. 2 passed; 1 failed; 0 ignored\n\n";
-
     #[test]
     fn a_failures_message_is_kept_whole() {
         let output = "hi\n\nthread 'a' panicked at a.rs:1:2:\nassertion failed\n  left: 1\nnote: run with `RUST_BACKTRACE=1`\n";
-        assert_eq!(failure_message(output), "assertion failed\n  left: 1");
-        assert_eq!(failure_message("Error: no file\n"), "no file");
+        assert_eq!(failure_message(output).unwrap(), "assertion failed\n  left: 1");
+        assert_eq!(failure_message("Error: no file\n").unwrap(), "no file");
     }
 
     #[test]
-    fn any_cutting_gives_the_same_reading() {
-        for size in 1..OUTPUT.len() {
-            let mut progress = Progress::new(["a", "ab", "c"].into_iter());
-            OUTPUT.as_bytes().chunks(size).for_each(|bytes| progress.feed(bytes));
-            assert_eq!(
-                progress.ended,
-                [(Word::Ok, "said: test ab ... no\n".into()), (Word::Failed, "bad\n".into())]
-            );
-            assert_eq!(progress.finish(), ("last".into(), Some(Totals { passed: 2, failed: 1 })));
-        }
+    fn a_name_is_not_found_in_a_longer_one() {
+        let text = "FAILED\ntest ab - should panic ... ";
+        assert_eq!(announcement(text, "a"), None);
+        assert_eq!(
+            announcement(text, "ab"),
+            Some(Announcement { before: "FAILED\n", should_panic: true, after: "" })
+        );
+    }
+
+    #[test]
+    fn only_a_whole_last_line_counts() {
+        let text = "lastok\n\nfailures:\n\nfailures:\n    ab\n\ntest result: FAILED. 2 passed; 1 failed; 0 ignored\n";
+        assert_eq!(totals(text), Some((Totals { passed: 2, failed: 1 }, "last")));
+        assert!((0..text.len()).all(|cut| totals(&text[..cut]).is_none()));
     }
 }

@@ -1,8 +1,10 @@
 //! One conversation with a worker process.
 
 use super::capture::Capture;
+use super::libtest::{Libtest, Step};
 use crate::os::{Process, Wiring, procfs};
 use crate::protocol::{self, Reply, Request, WorkerRole};
+use std::io::Write;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -21,83 +23,132 @@ pub struct Link {
     process: Process,
     pub role: WorkerRole,
     pub capture: Capture,
+    /// Whether captured output is shown too, as it comes.
+    echoes: bool,
     pub attached: bool,
+    /// Speaks for a binary that does not know our protocol.
+    pub libtest: Option<Libtest>,
     /// The worker inside our own sanitizer. That holds the socket too, so it stays open when the worker dies.
     target: Option<u32>,
+    replied: Option<Reply>,
     received: Vec<u8>,
     searched: usize,
     last_tick: Instant,
 }
 
 impl Link {
+    /// Starts one of our own binaries as a worker.
     pub fn spawn(mut command: Command, role: WorkerRole, capture: bool) -> Result<Self, String> {
-        let program = command.get_program().to_owned();
         command
             .arg(protocol::WORKER_FLAG)
             .arg(serde_json::to_string(&role).map_err(|error| error.to_string())?);
-        let process = Process::spawn(command, Wiring { channel: true, capture })
+        Self::start(command, role, Wiring { channel: true, capture })
+    }
+
+    /// Starts a libtest binary. Its output is captured either way, as its verdicts are in there.
+    pub fn spawn_libtest(
+        mut command: Command,
+        role: WorkerRole,
+        libtest: Libtest,
+        echoes: bool,
+    ) -> Result<Self, String> {
+        command
+            .args(libtest.arguments())
+            .env_remove("RUST_TEST_SHUFFLE")
+            .env_remove("RUST_TEST_SHUFFLE_SEED");
+        let link = Self::start(command, role, Wiring { channel: libtest.is_watched(), capture: true })?;
+        Ok(Self { libtest: Some(libtest), echoes, ..link })
+    }
+
+    fn start(command: Command, role: WorkerRole, wiring: Wiring) -> Result<Self, String> {
+        let program = command.get_program().to_owned();
+        let process = Process::spawn(command, wiring)
             .map_err(|error| format!("cannot start {}: {error}", program.display()))?;
-        let (capture, received) = Default::default();
         Ok(Self {
             process,
             role,
-            capture,
+            capture: Capture::default(),
+            echoes: false,
             attached: false,
+            libtest: None,
             target: None,
-            received,
+            replied: None,
+            received: Vec::new(),
             searched: 0,
             last_tick: Instant::now(),
         })
     }
 
+    /// A worker that has gone shows as such when we wait for its answer.
     pub fn send(&mut self, request: &Request) {
-        // A worker that has gone shows as such when we wait for its answer.
-        let _ = self.process.channel().map(|channel| protocol::send(channel, request));
+        match self.libtest.as_mut().map(|libtest| libtest.request(request)) {
+            Some(step) => self.take_step(step),
+            None => drop(self.process.channel().map(|channel| protocol::send(channel, request))),
+        }
+    }
+
+    fn take_step(&mut self, Step { answer, reply }: Step) {
+        let _ = self.process.channel().zip(answer).map(|(mut to, answer)| to.write_all(&answer.to_bytes()));
+        self.replied = reply;
+    }
+
+    fn take_line(&mut self, line: &[u8]) -> serde_json::Result<()> {
+        let step = match &mut self.libtest {
+            Some(libtest) => libtest.hear(serde_json::from_slice(line)?, &mut self.capture),
+            None => Step { answer: None, reply: Some(serde_json::from_slice(line)?) },
+        };
+        self.take_step(step);
+        Ok(())
     }
 
     /// Waits for the next reply, a tick at most. The output before a reply is in by then.
     pub fn hear(&mut self) -> Heard {
+        let stranger = || {
+            let fix = "build it with the same release of gputest as this program";
+            Heard::Reply(Reply::Refused("the test binary speaks another protocol".into(), fix.into()))
+        };
         loop {
+            match self.replied.take() {
+                Some(Reply::Hello { protocol: protocol::VERSION, pid, attached }) => {
+                    self.attached = attached;
+                    self.target = Some(pid).filter(|pid| self.role.tool.is_some() && procfs::is_alive(*pid));
+                }
+                Some(Reply::Hello { .. }) => return stranger(),
+                Some(reply) => return Heard::Reply(reply),
+                None => {}
+            }
             if let Some(end) = memchr::memchr(b'\n', &self.received[self.searched..]) {
                 let line: Vec<u8> = self.received.drain(..=self.searched + end).collect();
                 self.searched = 0;
                 self.read_output();
-                match serde_json::from_slice(&line) {
-                    Ok(Reply::Hello { protocol: protocol::VERSION, pid, attached }) => {
-                        self.attached = attached;
-                        self.target =
-                            Some(pid).filter(|pid| self.role.tool.is_some() && procfs::is_alive(*pid));
-                        continue;
-                    }
-                    Ok(Reply::Hello { .. }) | Err(_) => {
-                        let fix = "build it with the same release of gputest as this program";
-                        return Heard::Reply(Reply::Refused(
-                            "the test binary speaks another protocol".into(),
-                            fix.into(),
-                        ));
-                    }
-                    Ok(reply) => return Heard::Reply(reply),
+                if self.take_line(&line).is_err() {
+                    return stranger();
                 }
+                continue;
             }
             self.searched = self.received.len();
             let is_due = self.last_tick.elapsed() >= TICK;
+            let is_mute = self.libtest.as_ref().is_some_and(|libtest| !libtest.is_greeted);
             // Seen before the last look at the socket, so that its last words are not missed.
-            let has_gone = is_due
+            let has_gone = (is_due || is_mute)
                 && (self.process.has_exited() || self.target.is_some_and(|pid| !procfs::is_alive(pid)));
             let ready = self.process.wait(TICK.saturating_sub(self.last_tick.elapsed()));
             if ready.output {
                 self.read_output();
             }
-            if ready.channel {
+            // Output may have overtaken a message while we read it.
+            if ready.channel || (ready.output && self.process.wait(Duration::ZERO).channel) {
                 self.process.read_channel(&mut self.received);
             }
             if self.received.len() > self.searched {
                 continue;
             }
-            if has_gone || self.process.channel().is_none() {
+            let has_gone = has_gone || (!is_mute && self.process.channel().is_none());
+            if let Some(reply) = self.libtest.as_mut().and_then(|it| it.look(&mut self.capture, has_gone)) {
+                return Heard::Reply(reply);
+            } else if has_gone {
                 return Heard::Gone;
-            }
-            if is_due {
+            } else if is_due {
                 self.last_tick = Instant::now();
                 return Heard::Tick;
             }
@@ -105,7 +156,16 @@ impl Link {
     }
 
     fn read_output(&mut self) {
-        self.process.read_output(|bytes| self.capture.push(bytes));
+        let sink = match &mut self.libtest {
+            Some(libtest) => libtest.sink(&mut self.capture),
+            None => &mut self.capture,
+        };
+        self.process.read_output(|bytes| {
+            if self.echoes {
+                let _ = std::io::stderr().write_all(bytes);
+            }
+            sink.push(bytes);
+        });
     }
 
     /// Waits a little for the process to end, and tells whether it has.
@@ -122,6 +182,7 @@ impl Link {
     pub fn end(&mut self) -> Option<ExitStatus> {
         let status = self.process.end();
         self.read_output();
+        self.libtest.iter_mut().for_each(|libtest| libtest.last_words(&mut self.capture));
         status
     }
 

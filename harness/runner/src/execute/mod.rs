@@ -1,5 +1,5 @@
-//! Running checks and gathering evidence, with no opinion on it. Warm workers, libtest batches and
-//! the supervisor's own process all give the same [`Evidence`].
+//! Running checks and gathering evidence, with no opinion on it. Warm workers, ours or libtest's, and
+//! the supervisor's own process give the same [`Evidence`].
 
 mod capture;
 mod context;
@@ -11,7 +11,7 @@ mod ledger;
 mod libtest;
 mod libtest_output;
 mod link;
-mod load;
+mod preload;
 mod worker;
 
 pub(crate) use context::Context;
@@ -20,5 +20,4 @@ pub(crate) use describe::{Prober, probe};
 pub(crate) use evidence::{Close, End, Evidence, Session, StartFailure, is_out_of_memory};
 pub use in_process::InProcess;
 pub(crate) use in_process::run_in_process;
-pub(crate) use libtest::{News, run_batch};
 pub(crate) use worker::Worker;

@@ -1,17 +1,21 @@
-//! A warm worker: one process that is handed one test at a time.
+//! A warm worker: one process that is handed one test at a time. A libtest binary is told its
+//! tests at the start, and can only be stopped between two.
 
 use super::describe::Prober;
+use super::gate::Held;
 use super::ledger::Ledger;
+use super::libtest::Libtest;
 use super::link::{Heard, Link};
 use super::{Context, End, Evidence, Session, StartFailure};
 use crate::plan::Check;
 use crate::protocol::{Health, Reply, Request};
-use std::ops::Range;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 /// A tool's passes wait for their worker's end, so that a lost worker loses this much at most.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
+/// The names travel on a command line, for which Linux promises 128 KiB.
+const MOST_NAME_BYTES: usize = 100_000;
 
 enum Waited {
     Reply(Reply),
@@ -35,6 +39,8 @@ pub struct Worker<'a> {
     ledger: Ledger<'a>,
     state: State,
     is_open: bool,
+    /// For an unwatched libtest binary, whose one test starts with the process.
+    first_claim: Option<Held<'a>>,
     born: Instant,
     /// The time until the end of its first test: what a replacement would have to spend again.
     warm_up: Option<Duration>,
@@ -42,28 +48,57 @@ pub struct Worker<'a> {
     patience: Duration,
 }
 
+/// The first of `checks` that one libtest process would run in this order.
+fn batch<'a>(checks: &[Check<'a>]) -> impl Iterator<Item = &'a str> {
+    let follows = |pair: &&[Check<'a>]| pair[0].name() < pair[1].name() && !pair[0].terms.setup.isolated;
+    let mut bytes = 0;
+    let fits = move |check: &&Check<'a>| {
+        bytes += check.name().len() + size_of::<usize>();
+        bytes <= MOST_NAME_BYTES
+    };
+    let later = checks.windows(2).take_while(follows).map(|pair| &pair[1]).take_while(fits);
+    checks.first().into_iter().chain(later).map(Check::name)
+}
+
 impl<'a> Worker<'a> {
-    /// Starts a worker that can run `like`, unless `abandon` says meanwhile that none is needed.
+    /// Starts a worker for `checks`, unless `abandon` says meanwhile that none is needed. They share a
+    /// setup. One of ours can run any others that do too; see [`Self::can_run`].
     pub fn start(
         context: &'a Context<'a>,
-        like: &Check<'a>,
+        checks: &[Check<'a>],
         device: usize,
         prober: Option<Prober>,
         abandon: &dyn Fn() -> bool,
     ) -> Result<Self, StartFailure> {
+        let like = checks.first().ok_or(StartFailure::Abandoned)?;
+        let starts_at_once = like.is_libtest() && !like.is_preloaded();
+        let first_claim = (starts_at_once && like.terms.uses_gpu).then(|| context.claim(device, Some(like)));
         let (number, born) = (context.next_worker(), Instant::now());
         let (command, log) = context.command(like, number, device).map_err(StartFailure::Failed)?;
-        let role = context.role(like);
+        let (role, shows_output) = (context.role(like), context.shows_output(like.binary()));
         let link = match prober.filter(|prober| prober.0.role == role) {
-            Some(Prober(link)) => link,
-            None => Link::spawn(command, role, !context.shows_output(like.binary()))
-                .map_err(StartFailure::Failed)?,
+            Some(Prober(link)) => Ok(link),
+            None if like.is_libtest() => {
+                let libtest = Libtest::new(batch(checks).map(String::from).collect(), !starts_at_once);
+                Link::spawn_libtest(command, role, libtest, shows_output)
+            }
+            None => Link::spawn(command, role, !shows_output),
         };
+        let link = link.map_err(StartFailure::Failed)?;
         let (least, most) = (Duration::from_secs(20), Duration::from_secs(600));
         let patience = like.terms.limit.map_or(most, |limit| limit.clamp(least, most));
         let ledger = Ledger::new(context, number, device, log);
-        let mut worker =
-            Self { context, link, ledger, state: State::Fit, is_open: false, born, warm_up: None, patience };
+        let mut worker = Self {
+            context,
+            link,
+            ledger,
+            state: State::Fit,
+            is_open: false,
+            first_claim,
+            born,
+            warm_up: None,
+            patience,
+        };
         worker.prepare(like, abandon)?;
         Ok(worker)
     }
@@ -71,12 +106,13 @@ impl<'a> Worker<'a> {
     /// Waits until the worker is up, with the GPU open if `check` needs it, on no test's clock.
     fn prepare(&mut self, check: &Check<'a>, abandon: &dyn Fn() -> bool) -> Result<(), StartFailure> {
         let open = check.terms.uses_gpu;
-        let _claim = open.then(|| self.context.claim(self.ledger.session.device, []));
+        let _claim =
+            (open && !check.is_libtest()).then(|| self.context.claim(self.ledger.session.device, None));
         if open {
             self.ledger.count_context();
         }
         self.link.send(&Request::Prepare { open });
-        let what = match self.wait(Some(self.patience), 0..0, abandon) {
+        let what = match self.wait(Some(self.patience), None, abandon) {
             Waited::Reply(Reply::Prepared(_)) if check.pass.tool().is_some() && !self.link.attached => {
                 "compute-sanitizer did not attach to the test process; `cargo gputest doctor` tells whether it works on this machine".into()
             }
@@ -84,7 +120,7 @@ impl<'a> Worker<'a> {
                 self.is_open = open;
                 free.map(|free| self.context.free_bytes.get_or_init(|| free));
                 self.link.capture.take();
-                self.ledger.settle(0..0);
+                self.ledger.settle(None);
                 return Ok(());
             }
             Waited::Reply(Reply::Refused(cause, fix)) => format!("{cause}; {fix}"),
@@ -96,14 +132,14 @@ impl<'a> Worker<'a> {
             Waited::Late => format!("the worker did not start within {} s; check the GPU with `cargo gputest doctor`", self.patience.as_secs()),
             _ => {
                 let status = self.link.end_after_death();
-                self.ledger.read_to_end(0..0);
+                self.ledger.read_to_end(None);
                 let who = if check.pass.tool().is_some() { "compute-sanitizer or its target" } else { "the worker" };
                 format!("{who} {} before the first test; check the machine with `cargo gputest doctor`", self.ledger.describe_exit(status))
             }
         };
         self.link.end();
         self.state = State::Ended(None);
-        self.ledger.read_to_end(0..0);
+        self.ledger.read_to_end(None);
         let log = self
             .ledger
             .session
@@ -117,7 +153,7 @@ impl<'a> Worker<'a> {
         ))
     }
 
-    fn wait(&mut self, limit: Option<Duration>, running: Range<usize>, stop: &dyn Fn() -> bool) -> Waited {
+    fn wait(&mut self, limit: Option<Duration>, running: Option<usize>, stop: &dyn Fn() -> bool) -> Waited {
         let since = Instant::now();
         loop {
             match self.link.hear() {
@@ -130,7 +166,7 @@ impl<'a> Worker<'a> {
             while let Some(entries) =
                 (reading.elapsed() < Duration::from_millis(200)).then(|| self.ledger.read()).flatten()
             {
-                self.ledger.book(entries, running.clone());
+                self.ledger.book(entries, running);
             }
             if self.context.interrupted().is_some() || stop() {
                 return Waited::Stopped;
@@ -147,12 +183,24 @@ impl<'a> Worker<'a> {
         matches!(self.state, State::Fit) && self.context.interrupted().is_none()
     }
 
-    /// Runs one test, and gives what is known of it so far.
-    pub fn run(&mut self, check: Check<'a>) -> &Evidence<'a> {
+    /// Whether that test can be `check`.
+    pub fn can_run(&self, check: &Check<'_>) -> bool {
+        self.link.libtest.as_ref().is_none_or(|libtest| libtest.next() == Some(check.name()))
+    }
+
+    /// Whether it may have work for the GPU. A libtest binary has none until it has started the driver.
+    pub fn may_use_gpu(&self) -> bool {
+        self.link.libtest.as_ref().is_none_or(|libtest| libtest.uses_cuda)
+    }
+
+    /// Runs one test.
+    pub fn run(&mut self, check: Check<'a>) {
         let unprepared =
             (check.terms.uses_gpu && !self.is_open).then(|| self.prepare(&check, &|| false).err()).flatten();
         let context = self.context;
-        let claim = check.terms.uses_gpu.then(|| context.claim(self.ledger.session.device, [&check]));
+        let claim = self.first_claim.take().or_else(|| {
+            check.terms.uses_gpu.then(|| context.claim(self.ledger.session.device, Some(&check)))
+        });
         let (slot, limit, started) = (self.ledger.session.ran.len(), check.terms.limit, context.now());
         let request = Request::Run(check.name().into(), slot);
         self.ledger.session.ran.push(Evidence::new(check, started));
@@ -161,7 +209,7 @@ impl<'a> Worker<'a> {
             Some(StartFailure::Abandoned) => (End::Unfinished, started),
             None => {
                 self.link.send(&request);
-                let waited = self.wait(limit, slot..slot + 1, &|| false);
+                let waited = self.wait(limit, Some(slot), &|| false);
                 let ended = context.now();
                 (self.conclude(waited, slot, limit), ended)
             }
@@ -185,14 +233,18 @@ impl<'a> Worker<'a> {
         {
             self.state = State::Spent;
         }
-        evidence
+    }
+
+    /// What is known so far of its last test.
+    pub fn last(&self) -> Option<&Evidence<'a>> {
+        self.ledger.session.ran.last()
     }
 
     fn conclude(&mut self, waited: Waited, slot: usize, limit: Option<Duration>) -> End {
-        let running = slot..slot + 1;
+        let running = Some(slot);
         let end = match waited {
             Waited::Reply(Reply::Done(done)) => {
-                self.ledger.settle(running.clone());
+                self.ledger.settle(running);
                 if !self.ledger.is_flooded() && matches!(done.health, Health::Good | Health::Reset) {
                     return End::Finished(done);
                 }
@@ -222,31 +274,33 @@ impl<'a> Worker<'a> {
 
     /// Has the worker exit, which runs memcheck's leak check.
     pub fn finish(mut self) -> Session<'a> {
+        self.ledger.lacks_cuda = !self.may_use_gpu();
         if let State::Ended(status) = self.state {
             return self.ledger.close(status, false);
         }
         self.ledger.reset_flood();
         self.link.send(&Request::Finish);
-        let answer = self.wait(Some(self.patience), 0..0, &|| false);
+        let answer = self.wait(Some(self.patience), None, &|| false);
         let finished = matches!(answer, Waited::Reply(Reply::Finished));
         let mut last_sign = Instant::now();
         let mut waiting = matches!(answer, Waited::Reply(_) | Waited::Gone);
         while waiting && !self.link.await_exit() {
             if let Some(entries) = self.ledger.read() {
-                self.ledger.book(entries, 0..0);
-                self.ledger.catch_up(0..0);
+                self.ledger.book(entries, None);
+                self.ledger.catch_up(None);
                 last_sign = Instant::now();
             }
             waiting = last_sign.elapsed() < self.patience && self.context.interrupted().is_none();
         }
         let status = self.link.end();
-        self.ledger.read_to_end(0..0);
+        self.ledger.read_to_end(None);
+        let code = status.and_then(|status| status.code());
+        let is_libtests =
+            self.link.libtest.as_ref().zip(code).is_some_and(|(it, code)| it.explains_exit(code));
         let failed = match self.ledger.session.log {
-            Some(_) => {
-                self.ledger.target_failed()
-                    && status.and_then(|status| status.code()).is_some_and(|code| ![0, 86].contains(&code))
-            }
-            None => !status.is_some_and(|status| status.success()),
+            _ if is_libtests => false,
+            Some(_) => self.ledger.target_failed() && code.is_some_and(|code| ![0, 86].contains(&code)),
+            None => code != Some(0),
         };
         let as_asked = finished && !failed && status.is_some();
         if !as_asked && self.context.interrupted().is_none() {

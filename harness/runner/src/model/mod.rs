@@ -3,7 +3,6 @@
 
 mod finding;
 mod machine;
-mod profile;
 mod result;
 mod results;
 mod spec;
@@ -12,8 +11,8 @@ mod version;
 mod words;
 
 pub use finding::{Excerpt, Finding, Kind, Location};
+pub use gputest_watch::{KernelUse, Profile, Trace};
 pub use machine::{Capability, Cuda, Device, Machine, Probe};
-pub use profile::{KernelUse, Profile, Trace};
 pub use result::{Status, TestKey, TestResult, Waived};
 pub use results::{Results, RunInfo, Shard, plan_hash};
 pub use spec::{Allow, Description, Expect, Heavy, Requirements, Role, SkipUnder, TestOptions, TestSpec};

@@ -12,6 +12,14 @@ pub use {
     supervision::{Supervision, serve_guardian},
 };
 
+#[cfg(target_os = "linux")]
+pub use process::share_in_memory;
+/// Only Linux has such files.
+#[cfg(not(target_os = "linux"))]
+pub fn share_in_memory(_: &[u8]) -> std::io::Result<String> {
+    Err(std::io::ErrorKind::Unsupported.into())
+}
+
 #[cfg(not(unix))]
 mod unsupported;
 #[cfg(not(unix))]

@@ -39,11 +39,6 @@ impl Process {
         Ok(Self { child, channel, output, buffer: vec![0; 1 << 16].into(), status: None })
     }
 
-    /// Its process number.
-    pub fn id(&self) -> u32 {
-        self.child.id()
-    }
-
     /// Its socket, until it closes it.
     pub fn channel(&mut self) -> Option<&UnixStream> {
         self.channel.as_ref()
@@ -143,4 +138,13 @@ pub fn signal_of(status: ExitStatus) -> Option<i32> {
 /// Such as `SIGSEGV`.
 pub fn signal_name(signal: i32) -> String {
     signal_hook::low_level::signal_name(signal).map_or_else(|| format!("signal {signal}"), String::from)
+}
+
+/// Makes a file of `bytes` that lasts as long as this process, and gives a path by which its children can open it.
+#[cfg(target_os = "linux")]
+pub fn share_in_memory(bytes: &[u8]) -> io::Result<String> {
+    use std::os::fd::IntoRawFd;
+    let mut file = std::fs::File::from(rustix::fs::memfd_create("gputest", rustix::fs::MemfdFlags::CLOEXEC)?);
+    io::Write::write_all(&mut file, bytes)?;
+    Ok(format!("/proc/{}/fd/{}", std::process::id(), file.into_raw_fd()))
 }

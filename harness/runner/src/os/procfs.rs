@@ -24,12 +24,6 @@ pub fn parent(pid: u32) -> Option<u32> {
     stat_field(pid, 1)?.parse().ok().filter(|parent| *parent != 0)
 }
 
-/// The processor time that a process has spent outside the kernel.
-pub fn user_seconds(pid: u32) -> Option<f64> {
-    const TICKS_A_SECOND: f64 = 100.0;
-    Some(stat_field(pid, 11)?.parse::<f64>().ok()? / TICKS_A_SECOND)
-}
-
 /// Whether this process ignores a signal below 32.
 pub fn ignores(signal: i32) -> bool {
     let mask = stat_field(std::process::id(), 30).and_then(|mask| mask.parse::<u64>().ok());
@@ -39,17 +33,6 @@ pub fn ignores(signal: i32) -> bool {
 /// When a process started, which tells it from a later one with its number.
 pub fn start_time(pid: u32) -> Option<String> {
     stat_field(pid, 19)
-}
-
-/// Whether the process that runs `program` at or below `root` has the sanitizer in it. `None` if there is none.
-pub fn is_sanitized(root: u32, program: &std::path::Path) -> Option<bool> {
-    let program = program.canonicalize().ok()?;
-    let runs_it = |pid: &u32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|path| path == program);
-    let pid = [root].into_iter().chain(descendants(root)).find(runs_it)?;
-    let is_mapped = has_mapped(pid, "libsanitizer-collection");
-    // Read last: it is empty once the process has begun to exit.
-    let environment = fs::read(format!("/proc/{pid}/environ")).ok().filter(|bytes| !bytes.is_empty())?;
-    Some(is_mapped || memchr::memmem::find(&environment, b"NV_SANITIZER_INJECTION_").is_some())
 }
 
 /// The words that a process was started with.

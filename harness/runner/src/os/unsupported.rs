@@ -21,9 +21,6 @@ impl Process {
     }
     pub fn read_channel(&mut self, _: &mut Vec<u8>) {}
     pub fn read_output(&mut self, _: impl FnMut(&[u8])) {}
-    pub fn id(&self) -> u32 {
-        match *self {}
-    }
     pub fn has_exited(&self) -> bool {
         match *self {}
     }

@@ -63,9 +63,14 @@ impl<'a> Check<'a> {
         suite.sanitized.as_ref().filter(|_| self.pass != Pass::Native).unwrap_or(&suite.binary)
     }
 
-    /// Whether it runs in a libtest batch.
+    /// Whether its binary has libtest's harness.
     pub fn is_libtest(&self) -> bool {
         self.binary().harness == Harness::Libtest
+    }
+
+    /// Whether our library is preloaded into its libtest binary. No tool's pass is believed without.
+    pub fn is_preloaded(&self) -> bool {
+        self.is_libtest() && (self.pass != Pass::Native || !self.test.suite.description.is_unwatched)
     }
 
     /// The same check on changed terms.

@@ -80,7 +80,7 @@ impl<'a> Planner<'a> {
         let settings = config.settings(test.key(), tool.map_or(Pass::Native, Pass::Under), self.version);
         match self.skip(test.spec, pass, tool, &settings) {
             Some(reason) => Decision::Skip(reason),
-            None => Decision::Run(Box::new(self.terms(test.spec, tool, settings))),
+            None => Decision::Run(Box::new(self.terms(test, tool, settings))),
         }
     }
 
@@ -138,8 +138,8 @@ impl<'a> Planner<'a> {
             .map(|skip| skip.reason.clone())
     }
 
-    fn terms(&self, spec: &TestSpec, tool: Option<Tool>, settings: Settings) -> Terms {
-        let options = &spec.options;
+    fn terms(&self, test: TestRef<'_>, tool: Option<Tool>, settings: Settings) -> Terms {
+        let (spec, options) = (test.spec, &test.spec.options);
         let role = role(spec, &settings);
         let limit =
             settings.timeout.or(options.timeout).or(self.options.timeout).or(settings.default_timeout);
@@ -161,7 +161,9 @@ impl<'a> Planner<'a> {
                     .map_or_else(ToolSetup::default, |_| ToolSetup { blocking_launches, ..settings.tool }),
                 env: settings.env,
                 allow_leaks_from: settings.allow_leaks_from,
-                isolated: self.options.isolate || settings.isolated.unwrap_or(options.isolated),
+                isolated: self.options.isolate
+                    || test.suite.description.is_unwatched
+                    || settings.isolated.unwrap_or(options.isolated),
                 all_devices: self.options.gpu_per_worker && options.requires.devices > 1,
                 ..Setup::default()
             },

@@ -7,9 +7,6 @@ use std::sync::atomic::AtomicUsize;
 
 pub(super) const NO_LEAK_CHECK: &str = "its worker was lost before the leak check, and again when the test was repeated; run with --isolate to see which test does that";
 
-/// On a dead context a test fails at once.
-const LONGEST_VICTIM: f64 = 10.0;
-
 /// Where final results go.
 pub trait Sink<'a>: Sync {
     fn result(&self, check: &Check<'a>, result: TestResult);
@@ -88,32 +85,15 @@ impl<'a> Reviewer<'a> {
                 Ruling::Unproven(_) => {
                     again.push(evidence.check.with(|terms| terms.setup.unshared_kernels.clear()))
                 }
-                // A batch that was stopped for an earlier test. After an interrupt, nothing runs again.
-                Ruling::Unfinished => again.push(evidence.check.clone()),
+                Ruling::Unfinished => {}
             }
         }
         let order: Vec<Earlier<'a>> =
             session.ran.iter().map(|evidence| (evidence.check.clone(), evidence.seconds)).collect();
-        let failed: Vec<usize> = failures.iter().map(|(slot, _)| *slot).collect();
         for (slot, result) in failures {
             let (evidence, earlier) =
                 (&session.ran[slot], if confirmed.contains(&slot) { &[][..] } else { &order[..slot] });
-            // libtest goes on after a fault, where a worker is replaced.
-            let may_be_victim = evidence.check.is_libtest()
-                && slot > failed[0]
-                && evidence.findings.records().is_empty()
-                && evidence.seconds < LONGEST_VICTIM;
-            let sound = || {
-                (0..slot)
-                    .filter(|earlier| !failed.contains(earlier))
-                    .map(|earlier| order[earlier].clone())
-                    .collect::<Vec<_>>()
-            };
-            let result = match may_be_victim {
-                true => self.investigate_victim(evidence, result, &sound(), order[failed[0]].0.name()),
-                false => self.investigate(evidence, result, earlier),
-            };
-            sink.result(&evidence.check, result);
+            sink.result(&evidence.check, self.investigate(evidence, result, earlier));
         }
         if let Some(problem) = session.problem.take() {
             let names = order

@@ -17,35 +17,6 @@ fn noted(mut result: TestResult, note: &str) -> TestResult {
 }
 
 impl<'a> Reviewer<'a> {
-    /// The result of a test that failed after `culprit` had failed in its process, and may have
-    /// faulted the device. `sound` are the other tests before it.
-    pub(super) fn investigate_victim(
-        &self,
-        evidence: &Evidence<'a>,
-        mut result: TestResult,
-        sound: &[Earlier<'a>],
-        culprit: &str,
-    ) -> TestResult {
-        let check = &evidence.check;
-        let alone = (result.status != Status::Error).then(|| self.alone(check)).flatten();
-        match alone {
-            Some(alone) if alone.status.is_failure() => self.investigate(evidence, alone, &[]),
-            Some(alone) if self.replay(sound, check).is_some_and(|again| !again.status.is_failure()) => {
-                noted(
-                    alone,
-                    &format!(
-                        "it failed in the process where `{culprit}` had failed, and passes without that test"
-                    ),
-                )
-            }
-            Some(_) => {
-                self.add_order(check, sound, &mut result);
-                result
-            }
-            None => result,
-        }
-    }
-
     /// The result to report.
     pub(super) fn investigate(
         &self,
@@ -129,7 +100,7 @@ impl<'a> Reviewer<'a> {
         let times_gpu =
             evidence.done().and_then(|done| done.trace.as_ref()).is_some_and(|trace| trace.times_gpu)
                 && !result.device_fault;
-        let own_worker = usize::from(check.pass == Pass::Native && !check.is_libtest());
+        let own_worker = usize::from(check.pass == Pass::Native);
         let had_company =
             self.context.gpu_processes.load(Ordering::Relaxed) > own_worker && !check.terms.exclusive;
         let (what, fix) = match (lacks_memory, times_gpu) {

@@ -1,5 +1,5 @@
 use super::Reviewer;
-use crate::execute::{Close, End, Evidence, Session, StartFailure, Worker, run_batch};
+use crate::execute::{Close, End, Evidence, Session, StartFailure, Worker};
 use crate::model::{Status, TestResult};
 use crate::plan::Check;
 use crate::verdict::Ruling;
@@ -27,17 +27,10 @@ impl<'a> Reviewer<'a> {
     }
 
     fn rerun_some(&self, left: &mut VecDeque<Check<'a>>) -> Result<Session<'a>, StartFailure> {
-        if left[0].is_libtest() {
-            let count = left.iter().take_while(|check| !check.terms.setup.isolated).count().max(1);
-            let (session, rest) =
-                run_batch(self.context, left.range(..count).cloned().collect(), self.device, &|_| {})?;
-            left.drain(..count);
-            rest.into_iter().rev().for_each(|check| left.push_front(check));
-            return Ok(session);
-        }
-        let mut worker = Worker::start(self.context, &left[0], self.device, None, &|| false)?;
-        while let Some(check) = worker.is_fit().then(|| left.pop_front()).flatten() {
-            worker.run(check);
+        let mut worker = Worker::start(self.context, left.make_contiguous(), self.device, None, &|| false)?;
+        while let Some(check) = left.front().filter(|check| worker.is_fit() && worker.can_run(check)) {
+            worker.run(check.clone());
+            left.pop_front();
         }
         Ok(worker.finish())
     }

@@ -80,7 +80,8 @@ impl NativeCosts {
             self.launches.add(trace.profile.launches as f64);
             self.traces.insert(id, trace.clone());
         }
-        let on_host = (seconds - self.cost_of_company(Some(id))).max(0.0);
+        let in_driver = trace.map_or(0.0, |trace| trace.driver_micros as f64 / 1e6);
+        let on_host = (seconds - in_driver.max(self.cost_of_company(Some(id)))).max(0.0);
         self.on_host.insert(id, on_host);
         if !is_first {
             self.typical_on_host.add(on_host);

@@ -1,13 +1,13 @@
 use super::costs::{Mean, Typical};
 use crate::plan::Check;
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::thread::ThreadId;
 
 /// The driver makes contexts one after another, so each start costs the whole run this long.
-const CONTEXT_SECONDS: f64 = 0.25;
+pub const CONTEXT_SECONDS: f64 = 0.25;
 const PROCESS_SECONDS: f64 = 0.004;
-/// Bounds a libtest command line.
-const LARGEST_BATCH: usize = 1000;
-const SMALLEST_SHARE: usize = 2;
+/// More than one command line holds.
+const LARGEST_PROMISE: usize = 5000;
 
 /// A check in a lane, with its remembered seconds if they are notable.
 pub type Waiting<'a> = (Check<'a>, Option<f64>);
@@ -17,6 +17,8 @@ pub struct Lane<'a> {
     /// One of its checks, to start workers by.
     pub like: Check<'a>,
     queue: VecDeque<Waiting<'a>>,
+    /// What each libtest process is still to run, by the thread that serves it.
+    promised: HashMap<ThreadId, VecDeque<Waiting<'a>>>,
     remembered: f64,
     unknown: usize,
     /// The tests of this run that nothing was remembered of, without each worker's first.
@@ -30,16 +32,18 @@ pub struct Lane<'a> {
     /// Those that take checks, the starting ones included.
     pub workers: usize,
     pub starting: usize,
-    /// Whether a libtest process was last seen getting on, and not queueing for the driver.
-    pub has_room: bool,
+    /// Whether its tests seem to have no use for the GPU, and none has had so far.
+    pub is_off_gpu: bool,
 }
 
 impl<'a> Lane<'a> {
     pub fn new(like: Check<'a>) -> Self {
         let (queue, measured, prior, start) = Default::default();
         Self {
+            is_off_gpu: like.test.suite.description.seems_off_gpu,
             like,
             queue,
+            promised: HashMap::new(),
             remembered: 0.0,
             unknown: 0,
             measured,
@@ -48,75 +52,69 @@ impl<'a> Lane<'a> {
             due: None,
             workers: 0,
             starting: 0,
-            has_room: false,
         }
     }
 
     pub fn len(&self) -> usize {
-        self.queue.len()
+        self.queue.len() + self.promised.values().map(VecDeque::len).sum::<usize>()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.queue.is_empty()
+        self.len() == 0
     }
 
     pub fn checks(&self) -> impl Iterator<Item = &Check<'a>> {
-        self.queue.iter().map(|(check, _)| check)
+        self.queue.iter().chain(self.promised.values().flatten()).map(|(check, _)| check)
     }
 
-    fn count(&mut self, seconds: Option<f64>) {
+    /// Whether its workers have to share a GPU.
+    pub fn uses_gpu(&self) -> bool {
+        self.like.terms.uses_gpu && !self.is_off_gpu
+    }
+
+    pub fn push(&mut self, (check, seconds): Waiting<'a>) {
         self.remembered += seconds.unwrap_or(0.0);
         self.unknown += usize::from(seconds.is_none());
-    }
-
-    pub fn push(&mut self, waiting: Waiting<'a>) {
-        self.count(waiting.1);
-        self.queue.push_back(waiting);
-    }
-
-    pub fn put_back(&mut self, check: Check<'a>) {
-        self.count(None);
-        self.queue.push_front((check, None));
+        self.queue.push_back((check, seconds));
     }
 
     pub fn drain(&mut self) -> VecDeque<Waiting<'a>> {
         (self.remembered, self.unknown) = (0.0, 0);
-        std::mem::take(&mut self.queue)
+        self.queue.drain(..).chain(self.promised.values_mut().flat_map(std::mem::take)).collect()
     }
 
-    pub fn take(&mut self) -> Option<Waiting<'a>> {
-        let (check, seconds) = self.queue.pop_front()?;
+    /// The next check for the worker that `thread` serves, if it `can_run` that.
+    pub fn take(&mut self, thread: ThreadId, can_run: impl Fn(&Check<'a>) -> bool) -> Option<Waiting<'a>> {
+        let own = self.promised.get_mut(&thread).unwrap_or(&mut self.queue);
+        own.front().filter(|(check, _)| can_run(check))?;
+        let (check, seconds) = own.pop_front()?;
         self.remembered -= seconds.unwrap_or(0.0);
         self.unknown -= usize::from(seconds.is_none());
         self.due = None;
         Some((check, seconds))
     }
 
-    /// The checks for one libtest process. It cannot be handed more or asked to give some back,
-    /// so it takes half at most, unless the rest is too little for another process.
-    pub fn take_batch(&mut self, now: f64, is_alone: bool) -> Vec<Check<'a>> {
-        let work = self.typical().map(|each| self.remembered + each * self.unknown as f64);
-        let is_little = work.map_or(self.len() <= 4, |work| work <= 4.0 * self.start_seconds());
-        let stays_alone =
-            is_alone || (self.like.terms.uses_gpu && work.is_some() && self.workers == 1 && !self.has_room);
-        let share = if is_little || stays_alone {
-            self.len()
-        } else {
-            self.len().div_ceil(2 * self.workers.max(1)).max(SMALLEST_SHARE)
-        };
+    /// Sets checks aside for a libtest process, which runs them by name and cannot be handed more.
+    /// When none is free it takes over the later half of another's, which then stops short of them.
+    pub fn promise(&mut self, thread: ThreadId) -> Vec<Check<'a>> {
+        let is_isolated = self.like.terms.setup.isolated;
         let mut seen = HashSet::new();
-        let mut batch: Vec<Check<'a>> = Vec::new();
-        let stands_alone = |check: &Check<'_>| check.terms.exclusive || check.terms.setup.isolated;
-        while let Some((next, _)) = self.queue.front().filter(|_| batch.len() < share.min(LARGEST_BATCH)) {
-            if !seen.insert(next.test.id)
-                || batch.first().is_some_and(|first| stands_alone(first) || stands_alone(next))
-            {
-                break;
-            }
-            batch.extend(self.take().map(|(check, _)| check));
-        }
-        self.due = Some(now + self.start_seconds());
-        batch
+        let free = self.queue.iter().take(if is_isolated { 1 } else { LARGEST_PROMISE });
+        let count = free.take_while(|(check, _)| seen.insert(check.test.id)).count();
+        let mut own = match self.promised.values_mut().max_by_key(|other| other.len()) {
+            Some(other) if count == 0 && !is_isolated => other.split_off(other.len() / 2),
+            _ => self.queue.drain(..count).collect(),
+        };
+        own.make_contiguous().sort_by_key(|(check, _)| check.name());
+        let checks = own.iter().map(|(check, _)| check.clone()).collect();
+        self.promised.insert(thread, own);
+        checks
+    }
+
+    /// Frees what was promised to `thread` and not run.
+    pub fn release(&mut self, thread: ThreadId) {
+        let left = self.promised.remove(&thread).unwrap_or_default();
+        left.into_iter().rev().for_each(|waiting| self.queue.push_front(waiting));
     }
 
     /// What a test that is not remembered by itself takes.
@@ -125,7 +123,7 @@ impl<'a> Lane<'a> {
     }
 
     fn start_seconds(&self) -> f64 {
-        self.start.get().unwrap_or(if self.like.terms.uses_gpu { 0.5 } else { PROCESS_SECONDS })
+        self.start.get().unwrap_or(if self.uses_gpu() { 0.5 } else { PROCESS_SECONDS })
     }
 
     /// A worker has begun a test that should be over in `seconds`.
@@ -137,13 +135,13 @@ impl<'a> Lane<'a> {
     pub fn work(&self, now: f64) -> f64 {
         let overdue = self.due.map_or(0.0, |due| (now - due).max(0.0));
         // One slow test says little about the others, and a worker's first may be all set-up.
-        let alike = self.len().min(if self.like.terms.uses_gpu { 8 } else { 64 });
+        let alike = self.len().min(if self.uses_gpu() { 8 } else { 64 });
         (self.remembered + self.typical().unwrap_or(0.0) * self.unknown as f64).max(overdue * alike as f64)
     }
 
     /// The seconds that one more worker would save, beyond what it costs, on `work` that workers can share.
     pub fn gain(&self, work: f64) -> f64 {
-        let uses_gpu = self.like.terms.uses_gpu;
+        let uses_gpu = self.uses_gpu();
         if self.len() <= self.starting || (uses_gpu && self.starting >= 2) {
             return 0.0;
         }

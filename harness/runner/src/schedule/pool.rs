@@ -213,7 +213,7 @@ impl<'a> Pool<'a> {
         let (index, _) = gains.min_by(|a, b| b.1.total_cmp(&a.1))?;
         let (device, _) = state.on_device.iter().enumerate().min_by_key(|(_, workers)| **workers)?;
         let lane = &mut state.lanes[index];
-        (lane.workers, lane.starting, lane.has_room) = (lane.workers + 1, lane.starting + 1, false);
+        (lane.workers, lane.starting) = (lane.workers + 1, lane.starting + 1);
         state.on_device[device] += usize::from(lane.like.terms.uses_gpu);
         state.busy += 1;
         Some((index, device))
@@ -223,11 +223,8 @@ impl<'a> Pool<'a> {
     fn shareable(&self, state: &State<'a>, lane: &Lane<'a>, now: f64) -> f64 {
         let (work, like, tests) = (lane.work(now), &lane.like, lane.len() as f64);
         let costs = &state.costs[like.test.suite_index];
-        if !like.terms.uses_gpu || lane.workers < state.on_device.len() {
+        if !lane.uses_gpu() || lane.workers < state.on_device.len() {
             return work;
-        }
-        if like.is_libtest() {
-            return if lane.has_room { work } else { 0.0 };
         }
         // Workers on one GPU only take turns at it. What they can share is the tests' time on the host.
         match (like.pass, costs.typical_on_host.get()) {
@@ -256,6 +253,7 @@ impl<'a> Pool<'a> {
             let suite = lane.like.test.suite_index;
             lane.like.pass == RACECHECK
                 && !lane.like.terms.setup.isolated
+                && !lane.like.is_libtest()
                 && !waiting.contains(&suite)
                 && !split.contains(&suite)
         };

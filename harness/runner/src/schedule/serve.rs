@@ -1,13 +1,16 @@
 //! The thread behind one worker.
 
+use super::lane::CONTEXT_SECONDS;
 use super::pool::{Message, Pool};
 use super::turn::Turn;
-use crate::execute::{Evidence, News, StartFailure, Worker, is_out_of_memory, run_batch};
+use crate::execute::{Evidence, StartFailure, Worker, is_out_of_memory};
 use crate::model::Pass;
 use crate::plan::Check;
 use crate::protocol::Outcome;
 use crate::review::{Earlier, Reviewer, Sink};
 use std::cell::Cell;
+use std::sync::atomic::Ordering;
+use std::thread;
 
 /// A worker's place in the pool's counts, given back however its thread ends.
 struct Seat<'p, 'a> {
@@ -31,7 +34,9 @@ impl Seat<'_, '_> {
     fn leave_lane(&self) {
         self.ready(None);
         if self.is_taking.replace(false) {
-            self.pool.lock().lanes[self.lane].workers -= 1;
+            let lane = &mut self.pool.lock().lanes[self.lane];
+            lane.workers -= 1;
+            lane.release(thread::current().id());
             self.pool.conductor.unpark();
         }
     }
@@ -54,12 +59,7 @@ impl<'a> Pool<'a> {
         let Some(like) = self.lock().lanes[lane].checks().next().cloned() else { return };
         let reviewer =
             Reviewer { context: self.context, device, confirmations: &self.confirmations[&like.pass] };
-        let served = if like.is_libtest() {
-            self.serve_batch(&seat, &reviewer)
-        } else {
-            self.serve_warm(&seat, &like, &reviewer)
-        };
-        let Err(StartFailure::Failed(why)) = served else { return };
+        let Err(StartFailure::Failed(why)) = self.serve_worker(&seat, &like, &reviewer) else { return };
         let mut state = self.lock();
         let others = state.on_device.iter().sum::<usize>().saturating_sub(1);
         if is_out_of_memory(&why) && others > 0 {
@@ -72,7 +72,7 @@ impl<'a> Pool<'a> {
         reviewer.conclude_not_run(stranded.into_iter().map(|(check, _)| check), &why, self);
     }
 
-    fn serve_warm(
+    fn serve_worker(
         &self,
         seat: &Seat<'_, 'a>,
         like: &Check<'a>,
@@ -85,27 +85,37 @@ impl<'a> Pool<'a> {
             .prober
             .take_if(|(suite, _)| fits && *suite == like.test.suite_index)
             .map(|(_, prober)| prober);
-        let mut worker =
-            Worker::start(context, like, seat.device, prober, &|| self.lock().lanes[seat.lane].is_empty())?;
+        let us = thread::current().id();
+        let checks =
+            if like.is_libtest() { self.lock().lanes[seat.lane].promise(us) } else { vec![like.clone()] };
+        let mut worker = Worker::start(context, &checks, seat.device, prober, &|| {
+            self.lock().lanes[seat.lane].is_empty()
+        })?;
         seat.ready(Some(context.now() - born));
         let mut earlier: Vec<Earlier<'a>> = Vec::new();
-        while let Some((check, remembered)) =
-            worker.is_fit().then(|| self.lock().lanes[seat.lane].take()).flatten()
+        while let Some((check, remembered)) = worker
+            .is_fit()
+            .then(|| self.lock().lanes[seat.lane].take(us, |check| worker.can_run(check)))
+            .flatten()
         {
             let times_gpu = self.lock().costs[check.test.suite_index]
                 .traces
                 .get(&check.test.id)
                 .is_some_and(|trace| trace.times_gpu);
             let check = if times_gpu { check.with(|terms| terms.exclusive = true) } else { check };
-            let turn = self.take_turn(seat, &check, remembered);
+            let had_gpu = worker.may_use_gpu();
+            let turn = (check.terms.uses_gpu && had_gpu).then(|| self.take_turn(seat, &check));
+            self.expect(seat, remembered, had_gpu);
             self.tell(Message::Started(check.clone()));
-            let evidence = worker.run(check.clone());
+            worker.run(check.clone());
+            let (Some(evidence), has_gpu) = (worker.last(), worker.may_use_gpu()) else { break };
             turn.inspect(|turn| turn.pause());
             let (seconds, has_failed) = (
                 evidence.seconds,
                 evidence.done().is_none_or(|done| matches!(done.outcome, Outcome::Failed(_))),
             );
-            self.learn(seat.lane, evidence, earlier.is_empty(), remembered.is_some());
+            self.learn(seat.lane, evidence, earlier.is_empty() || has_gpu != had_gpu, remembered.is_some());
+            self.lock().lanes[seat.lane].is_off_gpu &= !has_gpu;
             if !worker.is_fit() && !context.options.fail_fast {
                 seat.leave_lane();
             }
@@ -129,53 +139,23 @@ impl<'a> Pool<'a> {
         Ok(())
     }
 
-    /// Waits for the GPU, if `check` uses it, and gives the turn to hand on afterwards.
-    fn take_turn(&self, seat: &Seat<'_, 'a>, check: &Check<'a>, remembered: Option<f64>) -> Option<&Turn> {
-        let turn = Some(&self.turns[seat.device]).filter(|_| check.terms.uses_gpu);
-        if let Some(turn) = turn {
-            let state = self.lock();
-            let lease =
-                state.costs[check.test.suite_index].lease(check.test.id, state.lanes[seat.lane].typical());
-            drop(state);
-            turn.take(lease, || self.context.interrupted().is_some());
-        }
-        self.lock().lanes[seat.lane].expect(self.context.now(), 2.0 * remembered.unwrap_or(0.0));
-        turn
+    /// Waits for the GPU, and gives the turn to hand on afterwards.
+    fn take_turn(&self, seat: &Seat<'_, 'a>, check: &Check<'a>) -> &Turn {
+        let state = self.lock();
+        let lease =
+            state.costs[check.test.suite_index].lease(check.test.id, state.lanes[seat.lane].typical());
+        drop(state);
+        self.turns[seat.device].take(lease, || self.context.interrupted().is_some());
+        &self.turns[seat.device]
     }
 
-    fn serve_batch(&self, seat: &Seat<'_, 'a>, reviewer: &Reviewer<'a>) -> Result<(), StartFailure> {
-        let context = self.context;
-        let checks = self.lock().lanes[seat.lane].take_batch(context.now(), self.most_workers == 1);
-        seat.ready(None);
-        if checks.is_empty() {
-            return Ok(());
-        }
-        let begun = Cell::new((0, 0.0));
-        let on_start = |check: &Check<'a>| {
-            let (now, mut state) = (context.now(), self.lock());
-            let (count, last) = begun.replace((begun.get().0 + 1, now));
-            // The first test opens the GPU.
-            if count > 1 {
-                state.lanes[seat.lane].measured.add(now - last);
-            }
-            state.lanes[seat.lane].expect(now, 0.0);
-            self.tell(Message::Started(check.clone()));
-        };
-        let hear = |news: News<'_, 'a>| match news {
-            News::Started(check) => on_start(check),
-            News::Queueing(is_queueing) => self.lock().lanes[seat.lane].has_room = !is_queueing,
-        };
-        let ran = run_batch(context, checks.clone(), seat.device, &hear);
-        let rest = ran.as_ref().map_or(&checks, |(_, rest)| rest);
-        let mut state = self.lock();
-        rest.iter().rev().for_each(|check| state.lanes[seat.lane].put_back(check.clone()));
-        drop(state);
-        let (session, _) = ran?;
-        if !context.options.fail_fast {
-            seat.leave_lane();
-        }
-        reviewer.conclude(session, self);
-        Ok(())
+    /// Says when a test that begins now is to count as slow.
+    fn expect(&self, seat: &Seat<'_, 'a>, remembered: Option<f64>, has_gpu: bool) {
+        let lane = &mut self.lock().lanes[seat.lane];
+        // A libtest process queues for a context in its first CUDA test, and then for the one that we keep.
+        let opens_gpu = !has_gpu && lane.uses_gpu() && lane.workers == 1;
+        let contexts = if opens_gpu { 2 * self.context.gpu_processes.load(Ordering::Relaxed) } else { 0 };
+        lane.expect(self.context.now(), 2.0 * remembered.unwrap_or(0.0) + contexts as f64 * CONTEXT_SECONDS);
     }
 
     /// Keeps what a finished test tells about the rest of the run.

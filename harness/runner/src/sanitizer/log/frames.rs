@@ -1,6 +1,6 @@
 use super::numbers;
 use crate::model::Location;
-use crate::protocol::{OWN_FRAME, SLOT_FRAME};
+use gputest_watch::marks::{OWN_FRAME, SLOT_FRAME};
 use std::borrow::Cow;
 
 /// `file:line`, where the file may hold colons and spaces.
@@ -108,8 +108,16 @@ impl<'a> HostFrame<'a> {
 
     /// Whether it has a line, and is not the language's or a harness's own.
     fn is_programs(&self) -> bool {
-        const CRATES: &[&str] =
-            &["gputest::", "std::", "core::", "alloc::", "__device_stub", "cudaLaunch", "cudaError cuda"];
+        const CRATES: &[&str] = &[
+            "gputest::",
+            "gputest_watch::",
+            "std::",
+            "core::",
+            "alloc::",
+            "__device_stub",
+            "cudaLaunch",
+            "cudaError cuda",
+        ];
         const FOLDERS: &[&str] = &[
             "/rustc/",
             "library/test/src/",

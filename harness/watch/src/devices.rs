@@ -1,12 +1,15 @@
 //! Holding the GPU open between tests, and checking it after each.
 
-use super::marks::gputest_own_calls;
+use crate::Health;
+use crate::marks::gputest_own_calls;
 use crate::sys::driver::{Code, Driver, Handle};
-use gputest_runner::Error;
-use gputest_runner::model::{Capability, Probe};
-use gputest_runner::protocol::Health;
 use std::ffi::c_int;
 use std::sync::{Mutex, PoisonError};
+
+/// The first driver with memory pools, as `1000 * major + 10 * minor`.
+pub const POOLS_SINCE: c_int = 11020;
+/// The device attribute.
+pub const MEMORY_POOLS_SUPPORTED: c_int = 115;
 
 #[derive(Clone, Copy)]
 struct Held {
@@ -14,12 +17,10 @@ struct Held {
     id: Option<u64>,
 }
 
-/// The primary contexts. The first device's is made here; another's is kept once a test has made it.
+/// The primary contexts. The first device's is made by [`Devices::open_first`]; any is kept once a test has made it.
 pub struct Devices {
     pub driver: &'static Driver,
     held: Mutex<Vec<(c_int, Option<Held>)>>,
-    #[cfg_attr(not(unix), allow(dead_code))]
-    pub free_bytes: Option<u64>,
     has_pools: bool,
 }
 
@@ -38,35 +39,36 @@ fn health(synchronized: Result<(), Code>) -> Health {
 }
 
 impl Devices {
-    pub fn open() -> Result<Self, Error> {
-        let driver = match (crate::probe(), Driver::get()) {
-            (Probe::Present(_), Ok(driver)) => driver,
-            (Probe::Absent(why) | Probe::Broken(why), _) => {
-                return Err(Error::new(why, "check the worker's environment and nvidia-smi"));
-            }
-            (_, Err(why)) => return Err(Error::new(why, "check the driver with nvidia-smi")),
-        };
-        let has_pools = crate::supports(Capability::MemoryPools).is_ok();
-        let open = || {
-            let mut held: Vec<_> = driver.devices()?.into_iter().map(|device| (device, None)).collect();
-            let (first, place) = held.first_mut().ok_or(Code::NO_DEVICE)?;
-            driver.set_context(place.insert(hold(driver, *first)?).context)?;
+    /// Fails if the driver has not been started. It makes no context.
+    pub fn new(driver: &'static Driver) -> Result<Self, Code> {
+        gputest_own_calls(|| {
+            let devices = driver.devices()?;
+            let first = *devices.first().ok_or(Code::NO_DEVICE)?;
+            // Asking a driver for an attribute that it does not know is an API error.
+            let has_pools = driver.version()? >= POOLS_SINCE
+                && driver.device_attribute(MEMORY_POOLS_SUPPORTED, first).is_ok_and(|has| has != 0);
             Ok(Self {
                 driver,
                 has_pools,
-                held: Mutex::new(held),
-                free_bytes: driver.free_memory().ok().map(|bytes| bytes as u64),
+                held: Mutex::new(devices.into_iter().map(|it| (it, None)).collect()),
             })
-        };
-        gputest_own_calls(open).map_err(|code: Code| {
-            let fix = match code {
-                Code::OUT_OF_MEMORY => {
-                    "the GPU is out of memory: stop its other users, which nvidia-smi lists"
-                }
-                _ => "check with nvidia-smi that it is healthy and not in exclusive use",
-            };
-            Error::new(format!("cannot open the GPU: {code}"), fix)
         })
+    }
+
+    /// Makes the first device's context, unless it is held already, and keeps it.
+    pub fn open_first(&self) -> Result<(), Code> {
+        if let Some((device, place @ None)) =
+            self.held.lock().unwrap_or_else(PoisonError::into_inner).first_mut()
+        {
+            *place = Some(gputest_own_calls(|| hold(self.driver, *device))?);
+        }
+        Ok(())
+    }
+
+    /// The first device's free memory in bytes.
+    pub fn free_bytes(&self) -> Option<u64> {
+        self.bind();
+        gputest_own_calls(|| self.driver.free_memory()).ok().map(|bytes| bytes as u64)
     }
 
     /// Makes the first device current, for a test that calls the driver directly.

@@ -2,11 +2,13 @@
 
 use super::driver::{self, Driver, Handle};
 use super::launch::{Config, Launch};
-use libloading::Library;
+use super::library::Library;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 /// Something that the process did on the GPU.
 pub enum Event<'a> {
@@ -89,8 +91,11 @@ struct ModuleData {
 }
 
 static LISTENER: OnceLock<fn(Event<'_>)> = OnceLock::new();
+static DRIVER_NANOS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
+    /// When the driver call in progress began.
+    static CALL_BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
     /// Whether the launch call in progress has shared memory. The launch's own record lacks the dynamic size.
     static CALL_IS_SHARED: Cell<Option<bool>> = const { Cell::new(None) };
 }
@@ -100,9 +105,7 @@ pub fn subscribe(library: &Path, listener: fn(Event<'_>)) -> Option<()> {
     type Callback = unsafe extern "C" fn(*mut c_void, c_uint, c_uint, *const c_void);
     LISTENER.set(listener).ok()?;
     let wanted = [
-        (DRIVER_API, &PLAIN_LAUNCHES[..]),
-        (DRIVER_API, &CONFIGURED_LAUNCHES),
-        (RESOURCE, &ALLOCS),
+        (RESOURCE, &ALLOCS[..]),
         (RESOURCE, &FREES),
         (RESOURCE, &[MODULE_LOADED]),
         (LAUNCH, &[LAUNCH_BEGIN]),
@@ -110,22 +113,36 @@ pub fn subscribe(library: &Path, listener: fn(Event<'_>)) -> Option<()> {
     ];
     // SAFETY: the signatures are the header's, and the library stays loaded for good.
     unsafe {
-        let library = Box::leak(Box::new(Library::new(library).ok()?));
-        let subscribe = library
-            .get::<unsafe extern "C" fn(*mut Handle, Callback, *mut c_void) -> c_int>("sanitizerSubscribe")
-            .ok()?;
-        let enable = library
-            .get::<unsafe extern "C" fn(u32, Handle, c_uint, c_uint) -> c_int>("sanitizerEnableCallback")
-            .ok()?;
+        let library = Library::open(library.as_os_str()).ok()?;
+        let subscribe: unsafe extern "C" fn(*mut Handle, Callback, *mut c_void) -> c_int =
+            library.function("sanitizerSubscribe")?;
+        let enable: unsafe extern "C" fn(u32, Handle, c_uint, c_uint) -> c_int =
+            library.function("sanitizerEnableCallback")?;
+        let enable_all: unsafe extern "C" fn(u32, Handle, c_uint) -> c_int =
+            library.function("sanitizerEnableDomain")?;
         let mut subscriber = Handle::default();
         (subscribe(&mut subscriber, callback, std::ptr::null_mut()) == 0).then_some(())?;
-        for id in TIMINGS {
-            enable(1, subscriber, DRIVER_API, id);
-        }
+        (enable_all(1, subscriber, DRIVER_API) == 0).then_some(())?;
         wanted
             .iter()
             .all(|(domain, ids)| ids.iter().all(|id| enable(1, subscriber, *domain, *id) == 0))
             .then_some(())
+    }
+}
+
+/// The time that driver calls have taken since this was last asked.
+pub fn take_driver_micros() -> u64 {
+    DRIVER_NANOS.swap(0, Ordering::Relaxed) / 1000
+}
+
+/// Adds up the time in calls. Compiling PTX is left out, as processes can do that side by side.
+fn clock(is_exit: bool, name: impl FnOnce() -> Option<String>) {
+    const COMPILERS: [&str; 3] = ["cuModuleLoad", "cuLibraryLoad", "cuLink"];
+    let Some(began) = CALL_BEGAN.replace((!is_exit).then(Instant::now)).filter(|_| is_exit) else { return };
+    let took = began.elapsed();
+    let compiles = |name: String| COMPILERS.iter().any(|start| name.starts_with(start));
+    if took.as_millis() == 0 || !name().is_some_and(compiles) {
+        DRIVER_NANOS.fetch_add(took.as_nanos() as u64, Ordering::Relaxed);
     }
 }
 
@@ -150,9 +167,12 @@ unsafe fn read<'a>(domain: c_uint, id: c_uint, data: *const c_void) -> Option<Ev
             Some(Event::Launch { name: driver::text(data.name)?, threads, shared })
         };
         match domain {
-            DRIVER_API if TIMINGS.contains(&id) => Some(Event::Timing),
             DRIVER_API => {
                 let call = &*data.cast::<ApiCall>();
+                clock(call.is_exit != 0, || driver::text(call.name));
+                if !PLAIN_LAUNCHES.contains(&id) && !CONFIGURED_LAUNCHES.contains(&id) {
+                    return TIMINGS.contains(&id).then_some(Event::Timing);
+                }
                 let launch = (call.is_exit == 0).then(|| match CONFIGURED_LAUNCHES.contains(&id) {
                     true => {
                         let parameters = &*call.parameters.cast::<ConfiguredParameters>();

@@ -1,6 +1,6 @@
 //! The few driver calls that the harness makes. None panics.
 
-use libloading::Library;
+use super::library::Library;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::fmt;
 use std::sync::OnceLock;
@@ -21,6 +21,11 @@ impl Code {
     pub const INVALID_CONTEXT: Self = Self(201);
     pub const NOT_FOUND: Self = Self(500);
     pub const CONTEXT_IS_DESTROYED: Self = Self(709);
+
+    /// Whether it tells of a kernel that faulted, after which every call fails.
+    pub fn is_fault(self) -> bool {
+        matches!(self.0, 700 | 702 | 710 | 714..=719)
+    }
 
     /// Whether it is one of the `CUDA_ERROR_STREAM_CAPTURE_*`.
     pub fn is_about_capture(self) -> bool {
@@ -43,7 +48,7 @@ macro_rules! call {
         type Function = unsafe extern "system" fn($($kind),*) -> c_int;
         static FOUND: OnceLock<Option<Function>> = OnceLock::new();
         // SAFETY: each use spells the signature that cuda.h declares, and the library is never unloaded.
-        match *FOUND.get_or_init(|| unsafe { $driver.library.get::<Function>($name).ok().map(|found| *found) }) {
+        match *FOUND.get_or_init(|| unsafe { $driver.library.function::<Function>($name) }) {
             None => Err(Code::NOT_FOUND),
             // SAFETY: each pointer is to a live local of the size that the call writes, and each
             // handle came from the driver or was on its way to it.
@@ -74,20 +79,14 @@ impl Driver {
     /// The driver, or the loader's words on why there is none.
     pub fn get() -> Result<&'static Self, &'static str> {
         static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
-        let load = || {
-            // SAFETY: the driver's initialisers have no preconditions.
-            let library = unsafe { Library::new(Self::FILE) };
-            library
-                .map(|library| Self { library })
-                .map_err(|error| anyhow::Error::new(error).root_cause().to_string())
-        };
+        // SAFETY: the driver's initialisers have no preconditions.
+        let load = || unsafe { Library::open(Self::FILE.as_ref()) }.map(|library| Self { library });
         DRIVER.get_or_init(load).as_ref().map_err(String::as_str)
     }
 
     /// Where an entry point is, if the driver has it.
     pub fn address(&self, name: &str) -> Option<*const c_void> {
-        // SAFETY: the symbol is only read as an address.
-        unsafe { self.library.get::<*const c_void>(name) }.ok().map(|symbol| *symbol)
+        self.library.address(name)
     }
 
     fn error_name(&self, code: Code) -> Option<String> {

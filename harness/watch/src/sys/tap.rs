@@ -4,7 +4,7 @@
 
 use super::driver::{Driver, Handle};
 use super::launch::{Config, Launch};
-use super::patch;
+use super::{loader, patch};
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::ffi::{c_int, c_uint};
@@ -133,14 +133,14 @@ impl Tap {
 
 /// The table entry that the stub at `entry` calls or jumps through.
 fn table_entry(entry: usize) -> Option<usize> {
-    let library = patch::library_of(entry).filter(|_| cfg!(target_arch = "x86_64"))?;
+    let library = loader::library_of(entry).filter(|_| cfg!(target_arch = "x86_64"))?;
     // SAFETY: it is the driver's code, and more of that follows each of its stubs.
     let code = unsafe { std::slice::from_raw_parts(entry as *const u8, 128) };
     let (at, bytes) =
         code.windows(6).enumerate().find(|(_, bytes)| matches!(bytes, [0xff, 0x15 | 0x25, ..]))?;
     let slot =
         (entry + at + 6).checked_add_signed(i32::from_le_bytes(bytes[2..].try_into().ok()?) as isize)?;
-    let is_drivers = |address| patch::library_of(address) == Some(library);
+    let is_drivers = |address| loader::library_of(address) == Some(library);
     // SAFETY: the address is aligned and inside the driver's image.
     (slot.is_multiple_of(8) && is_drivers(slot) && is_drivers(unsafe { *(slot as *const usize) }))
         .then_some(slot)

@@ -3,6 +3,12 @@
 
 use std::hint::black_box;
 
+/// A test runs under frames with this name plus a hex digit, which spell its slot. So a
+/// backtrace in the sanitizer's log says whose it is.
+pub const SLOT_FRAME: &str = "gputest_slot_";
+/// The worker's own CUDA calls run under a frame with this name.
+pub const OWN_FRAME: &str = "gputest_own_calls";
+
 type Body<'a> = &'a mut dyn FnMut();
 
 macro_rules! digit_frames {
@@ -44,7 +50,7 @@ pub fn gputest_own_calls<T>(calls: impl FnOnce() -> T) -> T {
 
 #[cfg(test)]
 mod tests {
-    use gputest_runner::protocol::{OWN_FRAME, SLOT_FRAME};
+    use super::{OWN_FRAME, SLOT_FRAME};
     use std::backtrace::Backtrace;
 
     #[test]

@@ -1,8 +1,7 @@
 //! Adding up the tracer's events, test by test.
 
+use crate::Trace;
 use crate::sys::tracer::{self, Event};
-use gputest_runner::model::Trace;
-use object::read::elf::{ElfFile64, Sym};
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -10,10 +9,13 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 /// A block this large that outlives tests, while they launch and allocate nothing else, looks like a pool.
 const POOL_BYTES: u64 = 32 << 20;
 
+/// Names the kernels of a cubin.
+pub type ListKernels = fn(&[u8]) -> Option<Vec<String>>;
+
 #[derive(Default)]
 struct Tally {
     trace: Trace,
-    lists_kernels: bool,
+    list_kernels: Option<ListKernels>,
     /// Each live allocation's size, and the number of the test that made it.
     live: HashMap<u64, (u64, u64)>,
     test: u64,
@@ -28,8 +30,8 @@ fn tally() -> MutexGuard<'static, Tally> {
 }
 
 /// Starts tracing, and tells whether that worked.
-pub fn start(library: &Path, lists_kernels: bool) -> bool {
-    tally().lists_kernels = lists_kernels;
+pub fn start(library: &Path, list_kernels: Option<ListKernels>) -> bool {
+    tally().list_kernels = list_kernels;
     tracer::subscribe(library, |event| tally().add(event)).is_some()
 }
 
@@ -38,6 +40,7 @@ pub fn take(had_children: bool) -> Trace {
     let mut tally = tally();
     let mut trace = std::mem::take(&mut tally.trace);
     trace.opaque |= had_children;
+    trace.driver_micros = tracer::take_driver_micros();
     let freed_all_it_took = trace.profile.peak_bytes > 0 && tally.held_bytes == 0;
     trace.profile.own_pool = trace.profile.launches > 0
         && tally.large_blocks > 0
@@ -71,10 +74,9 @@ impl Tally {
                 profile.managed_bytes += if managed { bytes } else { 0 };
             }
             Event::Free { address } => self.free(address),
-            Event::Module { cubin } if self.lists_kernels => {
-                self.trace.loaded.extend(kernels_in(cubin).unwrap_or_default())
+            Event::Module { cubin } => {
+                self.trace.loaded.extend(self.list_kernels.and_then(|list| list(cubin)).unwrap_or_default())
             }
-            Event::Module { .. } => {}
         }
     }
 
@@ -84,23 +86,4 @@ impl Tally {
             self.large_blocks -= u64::from(bytes >= POOL_BYTES);
         }
     }
-}
-
-fn kernels_in(cubin: &[u8]) -> Option<Vec<String>> {
-    /// The bit of a symbol's `st_other` that marks an entry point.
-    const ENTRY: u8 = 0x10;
-    // The parser wants its input aligned, which a new allocation is.
-    let cubin = cubin.to_vec();
-    let elf = ElfFile64::<object::Endianness>::parse(&*cubin).ok()?;
-    let symbols = elf.elf_symbol_table();
-    let entries = symbols
-        .iter()
-        .filter(|symbol| symbol.st_type() == object::elf::STT_FUNC && symbol.st_other() & ENTRY != 0);
-    Some(
-        entries
-            .filter_map(|symbol| {
-                Some(String::from_utf8_lossy(symbol.name(elf.endian(), symbols.strings()).ok()?).into_owned())
-            })
-            .collect(),
-    )
 }

@@ -1,0 +1,77 @@
+//! How the preloaded library gets control: once before `main`, and whenever a thread is started.
+//! Where the crate is linked in the usual way, nothing calls these.
+
+use super::library::Library;
+use crate::preload::inside;
+use std::ffi::{OsStr, c_int, c_long, c_void};
+use std::sync::OnceLock;
+
+type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
+type Create = unsafe extern "C" fn(*mut c_void, *const c_void, Routine, *mut c_void) -> c_int;
+
+unsafe extern "C" {
+    safe fn pthread_self() -> c_long;
+}
+
+/// The C library's number for the calling thread.
+pub fn current() -> c_long {
+    pthread_self()
+}
+
+#[cfg_attr(preloaded, used, unsafe(link_section = ".init_array"))]
+pub static BEFORE_MAIN: extern "C" fn() = before_main;
+
+extern "C" fn before_main() {
+    inside::begin(|name: &str, value: Option<&OsStr>| {
+        // SAFETY: no thread of the program exists yet to read the environment meanwhile.
+        unsafe {
+            match value {
+                Some(value) => std::env::set_var(name, value),
+                None => std::env::remove_var(name),
+            }
+        }
+    });
+}
+
+struct Start {
+    routine: Routine,
+    argument: *mut c_void,
+    slot: usize,
+}
+
+unsafe extern "C" fn run_test(start: *mut c_void) -> *mut c_void {
+    // SAFETY: `pthread_create` below made this box for this thread alone.
+    let Start { routine, argument, slot } = *unsafe { Box::from_raw(start.cast()) };
+    let mut returned = std::ptr::null_mut();
+    // SAFETY: this is the call that the thread was started for.
+    inside::watch_test(slot, &mut || returned = unsafe { routine(argument) });
+    returned
+}
+
+/// Stands in front of the C library's.
+///
+/// # Safety
+/// As for that function.
+#[cfg_attr(preloaded, unsafe(no_mangle))]
+pub unsafe extern "C" fn pthread_create(
+    thread: *mut c_void,
+    attributes: *const c_void,
+    routine: Routine,
+    argument: *mut c_void,
+) -> c_int {
+    const NOT_IMPLEMENTED: c_int = 38;
+    static CREATE: OnceLock<Option<Create>> = OnceLock::new();
+    // SAFETY: the signature is that of pthread.h, and a test's routine is called by `run_test`.
+    unsafe {
+        // Looked up outside the cell's lock: a library's constructor may be here, holding the loader's.
+        let create = CREATE.get().copied().unwrap_or_else(|| Library::NEXT.function("pthread_create"));
+        let Some(create) = *CREATE.get_or_init(|| create) else { return NOT_IMPLEMENTED };
+        match inside::slot_of_new_thread() {
+            Some(slot) => {
+                let start = Box::into_raw(Box::new(Start { routine, argument, slot }));
+                create(thread, attributes, run_test, start.cast())
+            }
+            None => create(thread, attributes, routine, argument),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Unedited libtest binaries, with our library preloaded and where it cannot be.
+
+use crate::support::{Kind, Run, Sandbox, Status, WORKSPACE, built, wait_until};
+
+const RACECHECK: &str = "--sanitize=racecheck --no-native --test-threads 1";
+
+fn batches(arguments: &str) -> Run {
+    Sandbox::new().cargo_gputest("batches", arguments)
+}
+
+#[test]
+fn a_race_in_a_batchs_second_failure_stays_its_own() {
+    batches(&format!("{RACECHECK} racing_failure"))
+        .fails_only(&["racing_failure::a_fails [racecheck]", "racing_failure::c_races_and_fails [racecheck]"])
+        .finding("racing_failure::c_races_and_fails [racecheck]", Kind::Race);
+}
+
+#[test]
+fn a_module_that_cannot_be_checked_costs_only_its_own_test() {
+    let guilty = "unchecked_module::b_launches_from_the_device [racecheck]";
+    let run = batches(&format!("{RACECHECK} unchecked_module"));
+    run.fails_only(&[guilty]).has(guilty, Status::Error, "Dynamic Parallelism");
+}
+
+#[test]
+fn a_batchs_first_failure_does_not_hide_an_order() {
+    batches("--test-threads 1 hidden_order").has(
+        "hidden_order::c_minds",
+        Status::Failed,
+        "after `hidden_order::b_dirties`",
+    );
+}
+
+#[test]
+fn a_fault_that_nobody_waited_for_fails_its_own_test() {
+    batches("--test-threads 1 unwaited").fails_only(&["unwaited::a_faults"]).has(
+        "unwaited::a_faults",
+        Status::Failed,
+        "CUDA_ERROR_ILLEGAL_ADDRESS",
+    );
+}
+
+#[test]
+fn a_kernel_is_checked_though_a_later_test_ends_the_process() {
+    batches("--sanitize=initcheck --no-native --test-threads 1 outlived")
+        .fails_only(&["outlived::a_never_waits [initcheck]", "outlived::b_aborts [initcheck]"])
+        .finding("outlived::a_never_waits [initcheck]", Kind::Uninitialized);
+}
+
+#[test]
+fn no_test_can_print_a_verdict_for_itself() {
+    let run = batches("--test-threads 1 forging");
+    run.fails_only(&["forging::a_says_ok", "forging::c_prints_totals"]);
+    assert!(run.result("forging::a_says_ok").output.ends_with("test forging::b_says_failed ... "), "{run}");
+}
+
+#[test]
+fn a_missing_or_wrong_panic_is_named() {
+    batches("--test-threads 1 panicking").has("panicking::not_at_all", Status::Failed, "did not panic").has(
+        "panicking::otherwise",
+        Status::Failed,
+        "not as expected: another",
+    );
+}
+
+#[test]
+fn the_context_is_kept_for_tests_that_each_release_it() {
+    let run = batches("--test-threads 1 own_context");
+    assert_eq!(run.is_green().with_status(Status::Passed).len(), 4);
+    // The first test's, and the one that is kept.
+    assert_eq!(run.noted("context").len(), 2, "{run}");
+}
+
+#[test]
+fn a_test_sees_nothing_of_the_library() {
+    for (users, seen) in [("", "None"), ("libm.so.6", r#"Some("libm.so.6")"#)] {
+        let run = Sandbox::new()
+            .env("LD_PRELOAD", users)
+            .cargo_gputest("batches", "--sanitize=memcheck surroundings");
+        assert_eq!(run.is_green().noted("preloaded"), [seen, seen]);
+    }
+}
+
+#[test]
+fn a_second_process_takes_over_tests_and_none_runs_twice() {
+    let run = batches("--test-threads 2 meeting");
+    let mut ran = run.is_green().noted("ran");
+    ran.sort_unstable();
+    assert_eq!(ran, ["a_waits_for_the_last", "b", "c", "d"].map(|name| format!("meeting::{name}")));
+}
+
+/// Runs through a Cargo runner that is this shell command.
+fn through(runner: &str, arguments: &str) -> Run {
+    let sandbox = Sandbox::new().file("runner", runner);
+    let triple = format!("{}_UNKNOWN_LINUX_GNU", std::env::consts::ARCH.to_uppercase());
+    // The variable is split at spaces, which the sandbox's path has.
+    let script = sandbox.path("runner");
+    let sandbox = sandbox.env("RUNNER_SCRIPT", script).env("RUNNER_START", r#". "$RUNNER_SCRIPT""#);
+    sandbox
+        .env(&format!("CARGO_TARGET_{triple}_RUNNER"), r#"sh -c eval${IFS}"$RUNNER_START" runner"#)
+        .cargo_gputest("batches", arguments)
+}
+
+#[test]
+fn without_the_library_each_test_has_its_own_process_and_its_verdict() {
+    let run = through(r#"exec "$@" </dev/null"#, "own_context forging panicking::otherwise outlived::b");
+    run.fails_only(&[
+        "forging::a_says_ok",
+        "forging::c_prints_totals",
+        "outlived::b_aborts",
+        "panicking::otherwise",
+    ])
+    .has("panicking::otherwise", Status::Failed, "not as expected: another");
+    assert_ne!(run.process_of("own_context::a"), run.process_of("own_context::b"));
+}
+
+#[test]
+fn without_the_library_nothing_passes_under_a_tool() {
+    through(r#"exec "$@" </dev/null"#, &format!("{RACECHECK} own_context::a")).has(
+        "own_context::a [racecheck]",
+        Status::Error,
+        "did not get into the test process",
+    );
+}
+
+#[test]
+fn a_runner_that_drops_the_variables_does_not_stop_a_tool() {
+    through(r#"unset LD_PRELOAD; exec "$@""#, "--sanitize=racecheck racing_failure::c racing_failure::d")
+        .has("racing_failure::d_clean [racecheck]", Status::Passed, "")
+        .finding("racing_failure::c_races_and_fails [racecheck]", Kind::Race);
+}
+
+#[test]
+fn an_interruption_passes_no_test_whose_log_is_unread() {
+    let sandbox = Sandbox::new();
+    let arguments = "--workspace --test batches --sanitize=initcheck --no-native --test-threads 1 long_log";
+    let mut command = sandbox.command(built("cargo-gputest"), arguments);
+    command.current_dir(WORKSPACE);
+    let running = sandbox.start(command).until_it_hangs();
+    running.signal(libc::SIGSTOP, false);
+    let has_ended = wait_until(|| running.journal().iter().any(|entry| entry.event == "last"));
+    [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| running.signal(signal, false));
+    assert!(has_ended);
+    running.wait().has("long_log::fills_it [initcheck]", Status::Failed, "uninitialized");
+}
