@@ -14,6 +14,9 @@ pub const OURS: &str = "bench-gputest";
 pub const LIBTEST: &str = "bench-libtest";
 pub const REAL: &str = "gpu-tests";
 pub const GALLERY: &str = "gallery";
+/// `cargo gputest` on an archive of the libtest binary.
+pub const UNEDITED: &str = "cargo-gputest";
+const ARCHIVE: &str = "bench-libtest.tar.gz";
 const TARGETS: [&str; 6] = [OURS, LIBTEST, REAL, GALLERY, "planted", "faults"];
 
 #[derive(clap::Args)]
@@ -26,20 +29,34 @@ pub struct Options {
     logs: Option<PathBuf>,
 }
 
+fn copy_built(build: &mut Command, targets: &[&str], folder: &Path) -> Result<()> {
+    for message in
+        Message::parse_stream(stdout(build.arg("--message-format=json-render-diagnostics"))?.as_bytes())
+    {
+        if let Message::CompilerArtifact(artifact) = message?
+            && let Some(executable) = artifact.executable
+            && targets.contains(&artifact.target.name.as_str())
+        {
+            fs::copy(executable, folder.join(artifact.target.name))?;
+        }
+    }
+    Ok(())
+}
+
 /// Builds the suites, and copies them and this program into `folder`.
 pub fn pack(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let targets = TARGETS.iter().flat_map(|target| ["--test", target]);
     let selection: Vec<&str> = ["--features", "bench"].into_iter().chain(targets).collect();
-    let build = ["test", "--no-run", "--message-format=json-render-diagnostics"];
-    for message in Message::parse_stream(stdout(cargo().args(build).args(&selection))?.as_bytes()) {
-        if let Message::CompilerArtifact(artifact) = message?
-            && let Some(executable) = artifact.executable
-            && TARGETS.contains(&artifact.target.name.as_str())
-        {
-            fs::copy(executable, folder.join(artifact.target.name))?;
-        }
-    }
+    copy_built(cargo().args(["test", "--no-run"]).args(&selection), &TARGETS, folder)?;
+    // The archive holds it too, and is unpacked on the clock.
+    let stripped = "--config=profile.dev.package.cargo-gputest.strip=true";
+    copy_built(cargo().args(["build", "--package", UNEDITED, stripped]), &[UNEDITED], folder)?;
+    let mut archive = Command::new(folder.join(UNEDITED));
+    archive
+        .args(["archive", "--features=bench", "--test", LIBTEST, "--out"])
+        .arg(std::path::absolute(folder.join(ARCHIVE))?);
+    stdout(archive.arg("--manifest-path").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")))?;
     fs::copy(env::current_exe()?, folder.join("bench"))?;
     nextest::pack(folder, &selection)
 }
@@ -80,6 +97,9 @@ impl Binaries {
         let state = tempfile::Builder::new().prefix(label).tempdir_in(&self.logs)?.keep();
         let (json, log) = (state.join("results.json"), self.log(label));
         let mut command = Command::new(self.folder.join(target));
+        if target == UNEDITED {
+            command.arg("--archive").arg(self.folder.join(ARCHIVE));
+        }
         command.args(args).arg("--require-gpu").arg("--sanitizer").arg(&self.sanitizer.path);
         command.arg("--state-dir").arg(&state).arg("--json").arg(&json);
         let (seconds, status) = timed(|| logged(&mut command, &log))?;

@@ -1,6 +1,6 @@
 //! The suites, and the ways to run one.
 
-use crate::binaries::{Binaries, LIBTEST, OURS, REAL};
+use crate::binaries::{Binaries, LIBTEST, OURS, REAL, UNEDITED};
 use crate::nextest;
 use crate::process::{cores, logged, pooled, timed};
 use anyhow::Result;
@@ -40,6 +40,8 @@ pub enum Peer {
     Threaded,
     /// A process for each test and pass, one for each core at once
     PerTest,
+    /// No peer, but `cargo gputest` on their binary, unedited
+    Unedited,
 }
 
 /// A value's spelling on the command line.
@@ -57,7 +59,7 @@ impl Peer {
     }
 
     pub fn suits(self, suite: Suite) -> bool {
-        suite != Suite::Real || !matches!(self, Self::Libtest | Self::Threaded)
+        suite != Suite::Real || !matches!(self, Self::Libtest | Self::Threaded | Self::Unedited)
     }
 }
 
@@ -92,10 +94,11 @@ impl<'a> Bench<'a> {
         if self.suite == Suite::Real { REAL } else { usual }
     }
 
-    /// A script cannot tell a tool that a test provokes an API error, so nobody runs that one.
+    /// A script cannot tell a tool that a test provokes an API error, nor that memcheck is wrong to
+    /// call imported memory a leak. So nobody runs those two.
     fn left_out(&self) -> &'static [&'static str] {
         if self.suite == Suite::Real {
-            &["--skip", "compile::an_image_that_is_none_is_an_error"]
+            &["--skip", "compile::an_image_that_is_none_is_an_error", "--skip", "ipc::a_child_shares_a_pool"]
         } else {
             &[]
         }
@@ -112,13 +115,14 @@ impl<'a> Bench<'a> {
     }
 
     pub fn gputest(&self, sanitize: bool) -> Result<Measured> {
+        self.supervised(self.target(OURS), "gputest", sanitize)
+    }
+
+    fn supervised(&self, target: &str, who: &str, sanitize: bool) -> Result<Measured> {
         let flag = if sanitize { "--sanitize=all" } else { "--sanitize=none" };
-        let label = format!("{}-gputest-{}", word(self.suite), if sanitize { "tools" } else { "native" });
-        let (seconds, results) = self.binaries.gputest(
-            self.target(OURS),
-            &[&[&self.filter, flag], self.left_out()].concat(),
-            &label,
-        )?;
+        let label = format!("{}-{who}-{}", word(self.suite), if sanitize { "tools" } else { "native" });
+        let (seconds, results) =
+            self.binaries.gputest(target, &[&[&self.filter, flag], self.left_out()].concat(), &label)?;
         let failed = results.results.iter().filter(|result| result.status.is_failure());
         let skipped = results.results.iter().filter(|result| result.status == Status::Skipped).count();
         let right = results.problems.is_empty()
@@ -162,6 +166,7 @@ impl<'a> Bench<'a> {
         };
         let nextest = nextest::command(&self.binaries.folder, &self.binaries.logs, self.target(LIBTEST))?;
         let (seconds, passed) = match (peer, nextest) {
+            (Peer::Unedited, _) => return self.supervised(UNEDITED, "unedited", true),
             (Peer::InTurn, _) => run(whole(1), 1)?,
             (Peer::AtOnce, _) => run(whole(1), passes.len())?,
             (Peer::Libtest | Peer::Threaded, _) => run(whole(cores()), passes.len())?,
