@@ -55,6 +55,13 @@ fn no_test_can_print_a_verdict_for_itself() {
 }
 
 #[test]
+fn what_other_threads_and_destructors_print_changes_no_verdict() {
+    let failures = ["b", "d", "f", "h", "j"].map(|name| format!("chatter::{name}_fails"));
+    let run = batches("--test-threads 1 chatter thread_local");
+    run.fails_only(&failures.each_ref().map(String::as_str));
+}
+
+#[test]
 fn a_missing_or_wrong_panic_is_named() {
     batches("--test-threads 1 panicking").has("panicking::not_at_all", Status::Failed, "did not panic").has(
         "panicking::otherwise",
@@ -128,6 +135,12 @@ fn a_runner_that_drops_the_variables_does_not_stop_a_tool() {
     through(r#"unset LD_PRELOAD; exec "$@""#, "--sanitize=racecheck racing_failure::c racing_failure::d")
         .has("racing_failure::d_clean [racecheck]", Status::Passed, "")
         .finding("racing_failure::c_races_and_fails [racecheck]", Kind::Race);
+}
+
+#[test]
+fn a_runner_that_holds_back_the_output_changes_no_verdict() {
+    let run = through(r#""$@" 2>&1 | tac | tac"#, "--sanitize=initcheck own_context");
+    assert_eq!((run.is_green().with_status(Status::Passed).len(), run.noted("ran").len()), (8, 8));
 }
 
 #[test]

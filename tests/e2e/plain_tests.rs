@@ -28,8 +28,7 @@ fn assert_verdicts(run: &Run) {
     }
 }
 
-const SANITIZE: &str =
-    "--sanitize --test-threads 1 --skip bare_code --skip g_panics --skip exits --skip hangs";
+const SANITIZE: &str = "--sanitize --test-threads 1 --skip bare_code --skip g_panics --skip exits --skip hangs --skip thread_local";
 
 #[test]
 fn each_finding_in_a_libtest_binary_goes_to_its_test() {
@@ -48,6 +47,14 @@ fn adopted_tests_get_the_same_verdicts() {
 fn a_fault_that_is_printed_as_a_bare_code_fails_only_its_test() {
     let run = Sandbox::new().cargo_gputest("plain-libtest", "--test-threads 1 bare_code clean");
     run.fails_only(&["plain::b_faults_with_a_bare_code"]);
+}
+
+#[test]
+fn a_test_lasts_until_its_thread_locals_are_dropped() {
+    for target in BOTH {
+        let run = Sandbox::new().cargo_gputest(target, "--test-threads 1 thread_local z_clean");
+        run.fails_only(&["plain::m_faults_in_a_thread_local"]);
+    }
 }
 
 #[test]

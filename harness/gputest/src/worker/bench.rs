@@ -78,15 +78,23 @@ impl Bench {
         }
         #[cfg(feature = "cudarc")]
         let stored = crate::gpu::after_test();
-        // After the synchronise, which is when a kernel's `printf` comes out.
         done.health = devices.map(Devices::check).unwrap_or_default();
-        flush_output();
         #[cfg(feature = "cudarc")]
         if let (Err(error), Outcome::Passed, Health::Good) = (stored, &done.outcome, &done.health) {
             done.outcome = Outcome::Failed(error);
         }
         self.is_spoilt.fetch_or(done.health != Health::Good, Ordering::Relaxed);
         done
+    }
+
+    /// Checks again once the test's thread has been joined: dropping its thread-locals may have launched kernels.
+    pub(super) fn check_after_join(&self, done: &mut Done) {
+        if let Some(devices) = self.devices.get().filter(|_| done.health == Health::Good) {
+            done.health = devices.check();
+            self.is_spoilt.fetch_or(done.health != Health::Good, Ordering::Relaxed);
+        }
+        // After the synchronise, which is when a kernel's `printf` comes out.
+        flush_output();
     }
 
     /// Frees what the tests shared, so that the leak check sees only what they forgot.
@@ -148,7 +156,11 @@ impl InProcess for &'static Bench {
             Err(error) => return failed(error.to_string()),
         };
         match receiver.recv_timeout(limit.unwrap_or(Duration::MAX)) {
-            Ok(done) => thread.join().ok().map(|()| done),
+            Ok(mut done) => {
+                thread.join().ok()?;
+                self.check_after_join(&mut done);
+                Some(done)
+            }
             Err(RecvTimeoutError::Disconnected) => failed("its thread ended without a result".into()),
             Err(RecvTimeoutError::Timeout) => {
                 self.is_spoilt.store(true, Ordering::Relaxed);

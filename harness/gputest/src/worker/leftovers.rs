@@ -24,15 +24,10 @@ fn links() -> u64 {
 /// a poll, and the driver's have their own names: replacing a worker for those would cost a
 /// process for every test.
 fn is_at_work(thread: u32) -> bool {
-    let read = |file| fs::read_to_string(format!("/proc/self/task/{thread}/{file}")).unwrap_or_default();
-    let sleeps = || {
-        read("syscall")
-            .split(' ')
-            .next()
-            .and_then(|number| number.parse().ok())
-            .is_some_and(|call| [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].contains(&call))
-    };
-    !read("comm").starts_with("cuda") && (procfs::state(thread) == Some('R') || sleeps())
+    let name = fs::read_to_string(format!("/proc/self/task/{thread}/comm")).unwrap_or_default();
+    let is_timer = |call| [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].contains(&(call as libc::c_long));
+    !name.starts_with("cuda")
+        && (procfs::state(thread) == Some('R') || procfs::system_call(thread).is_some_and(is_timer))
 }
 
 impl Census {

@@ -69,6 +69,7 @@ fn answer(
             let (mut done, thread) = thread
                 .join()
                 .map_err(|_| Error::new("the harness panicked after the test", "see its output"))?;
+            bench.check_after_join(&mut done);
             watch.after_test(&mut done, thread);
             Reply::Done(Box::new(done))
         }

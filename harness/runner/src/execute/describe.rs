@@ -114,7 +114,7 @@ fn names_cuda(binary: &Binary) -> Option<bool> {
     )
 }
 
-/// A static binary does not, nor one whose runner takes it to another machine.
+/// A static binary does not, nor one whose runner takes it to another machine or filters its output.
 fn takes_our_library(binary: &Binary) -> bool {
     let Ok(variables) = preload::variables(binary, &BTreeMap::new(), &WorkerRole::default()) else {
         return false;
@@ -124,6 +124,7 @@ fn takes_our_library(binary: &Binary) -> bool {
     let Ok(mut process) = Process::spawn(command, Wiring { channel: true, capture: true }) else {
         return false;
     };
+    process.name_our_pipe();
     let (since, mut greeting) = (Instant::now(), Vec::new());
     while greeting.is_empty() && process.channel().is_some() && since.elapsed() < PATIENCE {
         let has_exited = process.has_exited();

@@ -15,12 +15,50 @@ impl Claim {
     }
 }
 
+struct Place {
+    ticket: u64,
+    claim: Claim,
+    is_held: bool,
+}
+
 #[derive(Default)]
 struct State {
-    /// Held and waiting claims, oldest first. Only older claims can hold one up, so none starves.
-    line: Vec<(u64, Claim)>,
+    /// Held and waiting claims, oldest first. Of the waiting, only older ones can hold one up, so none starves.
+    line: Vec<Place>,
     tickets: u64,
-    waiting: usize,
+}
+
+impl State {
+    fn join(&mut self, claim: Claim) -> u64 {
+        self.tickets += 1;
+        self.line.push(Place { ticket: self.tickets, claim, is_held: false });
+        self.tickets
+    }
+
+    /// Takes up the claim of `ticket`, if it fits in `room` bytes. Alone, any claim fits.
+    fn try_hold(&mut self, ticket: u64, room: u64) -> bool {
+        let Some(at) = self.line.iter().position(|place| place.ticket == ticket) else { return false };
+        let claim = self.line[at].claim;
+        // While an exclusive claim waits for a long test, others may as well go by.
+        let lets_by = |waiting: &Place| {
+            let is_older = |other: &Place| other.is_held && other.ticket < waiting.ticket;
+            waiting.claim.exclusive
+                && !claim.exclusive
+                && self.line.iter().any(|other| is_older(other) && other.claim.meets(&waiting.claim))
+        };
+        let counts = |other: &&Place| other.is_held || (other.ticket < ticket && !lets_by(other));
+        let mut before =
+            self.line.iter().filter(counts).map(|other| other.claim).filter(|other| claim.meets(other));
+        let taken = before.clone().fold(0u64, |sum, other| sum.saturating_add(other.bytes));
+        let must_wait = before.any(|other| other.exclusive || claim.exclusive)
+            || (claim.bytes > 0 && taken > 0 && taken.saturating_add(claim.bytes) > room);
+        self.line[at].is_held = !must_wait;
+        !must_wait
+    }
+
+    fn leave(&mut self, ticket: u64) {
+        self.line.retain(|place| place.ticket != ticket);
+    }
 }
 
 /// Keeps exclusive tests alone, and the memory that tests declare within what there is.
@@ -38,27 +76,11 @@ impl Gate {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits until `claim` fits beside the earlier ones in `room` bytes. Alone, any claim fits.
+    /// Waits until `claim` fits beside the others in `room` bytes.
     pub fn enter(&self, claim: Claim, room: u64) -> Held<'_> {
         let mut state = self.lock();
-        state.tickets += 1;
-        let ticket = state.tickets;
-        state.line.push((ticket, claim));
-        let must_wait = |state: &mut State| {
-            let earlier = || {
-                state
-                    .line
-                    .iter()
-                    .take_while(|(other, _)| *other != ticket)
-                    .map(|(_, other)| other)
-                    .filter(|other| claim.meets(other))
-            };
-            let taken = earlier().fold(0u64, |sum, other| sum.saturating_add(other.bytes));
-            earlier().any(|other| other.exclusive || claim.exclusive)
-                || (claim.bytes > 0 && taken > 0 && taken.saturating_add(claim.bytes) > room)
-        };
-        state.waiting += 1;
-        self.changed.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner).waiting -= 1;
+        let ticket = state.join(claim);
+        drop(self.changed.wait_while(state, |state| !state.try_hold(ticket, room)));
         Held(self, ticket)
     }
 }
@@ -66,9 +88,35 @@ impl Gate {
 impl Drop for Held<'_> {
     fn drop(&mut self) {
         let mut state = self.0.lock();
-        state.line.retain(|(ticket, _)| *ticket != self.1);
-        if state.waiting > 0 {
+        state.leave(self.1);
+        if state.line.iter().any(|place| !place.is_held) {
             self.0.changed.notify_all();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exclusive_claim_lets_others_by_only_while_an_older_one_runs() {
+        let mut state = State::default();
+        let ask = |state: &mut State, exclusive| {
+            let ticket = state.join(Claim { device: Some(0), exclusive, bytes: 0 });
+            (ticket, state.try_hold(ticket, 0))
+        };
+        let [(long, true), (alone, false), (passer, true)] =
+            [false, true, false].map(|it| ask(&mut state, it))
+        else {
+            panic!("only the exclusive claim waits")
+        };
+        state.leave(long);
+        let (late, is_held) = ask(&mut state, false);
+        assert!(!is_held && !state.try_hold(alone, 0));
+        state.leave(passer);
+        assert!(!state.try_hold(late, 0) && state.try_hold(alone, 0) && !state.try_hold(late, 0));
+        state.leave(alone);
+        assert!(state.try_hold(late, 0));
     }
 }

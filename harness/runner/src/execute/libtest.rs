@@ -3,13 +3,15 @@
 //! no test can print a verdict for itself.
 
 use super::capture::Capture;
-use super::libtest_output::{Totals, announcement, failure_message, totals, verdict};
+use super::libtest_output::{Totals, announcement, failure_message, has_passed, totals, without_word};
 use crate::protocol::{Done, Outcome, Reply, Request};
 use gputest_watch::preload::{Answer, Observed, Told};
 use std::collections::VecDeque;
 
 const ARGUMENTS: [&str; 6] =
     ["--exact", "--include-ignored", "--nocapture", "--test-threads=1", "--format=pretty", "--color=never"];
+/// A thread that prints without pause can put this much before libtest's word.
+const MOST_BETWEEN: usize = 16 << 20;
 
 #[derive(Debug)]
 enum Phase {
@@ -17,7 +19,8 @@ enum Phase {
     Between(Option<Observed>),
     /// It waits to start the next test.
     Waiting,
-    Running,
+    /// With this slot.
+    Running(usize),
     Over,
 }
 
@@ -60,7 +63,7 @@ impl Libtest {
             is_watched,
             is_greeted: false,
             phase: Phase::Between(None),
-            between: Capture::default(),
+            between: Capture::with_tail(MOST_BETWEEN),
             should_panic: false,
             counted: Totals::default(),
             uses_cuda: false,
@@ -87,11 +90,7 @@ impl Libtest {
 
     /// Where output belongs at this moment: with the running test's in `own`, or to libtest.
     pub fn sink<'c>(&'c mut self, own: &'c mut Capture) -> &'c mut Capture {
-        if self.is_watched && matches!(self.phase, Phase::Running | Phase::Over) {
-            own
-        } else {
-            &mut self.between
-        }
+        if self.is_watched && !matches!(self.phase, Phase::Between(_)) { own } else { &mut self.between }
     }
 
     pub fn request(&mut self, request: &Request) -> Step {
@@ -100,7 +99,7 @@ impl Libtest {
             (Request::Prepare { .. }, _) => Step::reply(Reply::Prepared(None)),
             (Request::Run(_, slot), _) if self.is_watched => {
                 self.coming.pop_front();
-                self.phase = Phase::Running;
+                self.phase = Phase::Running(*slot);
                 Step::answer(Answer::Test(*slot))
             }
             (Request::Finish, phase) => {
@@ -125,6 +124,10 @@ impl Libtest {
                 Step::answer(if self.coming.is_empty() { Answer::Retire } else { Answer::GoOn })
             }
             Told::Thread => {
+                if let Phase::Running(slot) = self.phase {
+                    // ThreadSanitizer slips a thread of its own in first, which never ends.
+                    return Step::answer(Answer::Test(slot));
+                }
                 let text = self.between.text();
                 // An allocator or a tool may start threads of its own.
                 let found = self.next().and_then(|name| announcement(&text, name));
@@ -133,7 +136,13 @@ impl Libtest {
                 };
                 let reply = match last.take() {
                     None => Reply::Prepared(None),
-                    Some(observed) => self.done(verdict(found.before), observed, own),
+                    Some(observed) => {
+                        let could_have_failed = self.should_panic
+                            || (found.before.contains("FAILED") && failure_message(&own.text()).is_some());
+                        let verdict =
+                            has_passed(found.before, could_have_failed).filter(|_| self.between.is_whole());
+                        self.done(verdict.zip(Some(found.before)), observed, own)
+                    }
                 };
                 (self.phase, self.should_panic) = (Phase::Waiting, found.should_panic);
                 self.between.take();
@@ -197,7 +206,7 @@ impl Libtest {
             let fix = "run the test with `cargo test` to see it";
             return Reply::Refused("libtest's output could not be read".into(), fix.into());
         };
-        own.push(tail.as_bytes());
+        own.push(without_word(tail).as_bytes());
         let outcome = match has_passed {
             true => Outcome::Passed,
             false => Outcome::Failed(match (failure_message(&own.text()), self.should_panic) {

@@ -17,13 +17,22 @@ pub fn announcement<'t>(text: &'t str, name: &str) -> Option<Announcement<'t>> {
     })
 }
 
-/// Whether a test passed, by what was printed between its end and the next announcement, and the
-/// test's own unfinished line, which comes out with libtest's word. A thread that it left behind
-/// may have printed there too.
-pub fn verdict(between: &str) -> Option<(bool, &str)> {
-    let find =
-        |word, has_passed| between.lines().find_map(|line| Some((has_passed, line.strip_suffix(word)?)));
-    find("FAILED", false).or_else(|| find("ok", true))
+/// Whether a test passed, by what was printed between its end and the next announcement. Its own
+/// unfinished line comes out there too, and a thread that it left behind may print at any point, even
+/// between libtest's word and its line break. Only the word itself is never split.
+pub fn has_passed(between: &str, could_have_failed: bool) -> Option<bool> {
+    let is_own_line =
+        !could_have_failed && between.strip_suffix("ok\n").is_some_and(|line| !line.contains('\n'));
+    if between.contains("FAILED") && !is_own_line {
+        Some(false)
+    } else {
+        between.contains("ok").then_some(true)
+    }
+}
+
+/// The same text without libtest's word, where that can be told.
+pub fn without_word(between: &str) -> &str {
+    ["ok\n", "FAILED\n"].iter().find_map(|word| between.strip_suffix(word)).unwrap_or(between)
 }
 
 /// The counts of libtest's last line.
@@ -33,14 +42,14 @@ pub struct Totals {
     pub failed: usize,
 }
 
-/// The counts, once their line is whole, and what was printed before libtest's word on the last test.
+/// The counts, once they are whole, and what was printed up to libtest's word on the last test.
 pub fn totals(text: &str) -> Option<(Totals, &str)> {
     let (before, rest) = text.rsplit_once("\ntest result: ")?;
-    let (line, _) = rest.split_once('\n')?;
-    let count = |what| line.split_once(what)?.0.rsplit(' ').next()?.parse().ok();
+    // They are written in one piece, though not with the start of their line.
+    let counts = rest.split_once(" filtered out")?.0.rsplit('\n').next()?;
+    let count = |what| counts.rsplit_once(what)?.0.rsplit(' ').next()?.parse().ok();
     let own = before.rsplitn(3, "\nfailures:\n").last()?;
-    let own = ["ok\n", "FAILED\n"].iter().find_map(|word| own.strip_suffix(word)).unwrap_or(own);
-    Some((Totals { passed: count(" passed")?, failed: count(" failed")? }, own))
+    Some((Totals { passed: count(" passed; ")?, failed: count(" failed; ")? }, own))
 }
 
 /// The panic's message, or the error, in a failed test's output.
@@ -78,9 +87,21 @@ mod tests {
     }
 
     #[test]
-    fn only_a_whole_last_line_counts() {
-        let text = "lastok\n\nfailures:\n\nfailures:\n    ab\n\ntest result: FAILED. 2 passed; 1 failed; 0 ignored\n";
-        assert_eq!(totals(text), Some((Totals { passed: 2, failed: 1 }, "last")));
+    fn only_whole_counts_count() {
+        let text = "lastok\n\nfailures:\n\nfailures:\n    ab\n\ntest result: FAILEDtick\n. 2 passed; 1 failed; 0 filtered out";
+        assert_eq!(totals(text), Some((Totals { passed: 2, failed: 1 }, "lastok\n")));
         assert!((0..text.len()).all(|cut| totals(&text[..cut]).is_none()));
+    }
+
+    #[test]
+    fn another_threads_line_changes_no_verdict() {
+        for noise in ["poll: ok\n", "heartbeat\n", "ok"] {
+            for (word, verdict) in [("FAILED", false), ("ok", true)] {
+                for text in [[noise, word, "\n"], [word, noise, "\n"], [word, "\n", noise]] {
+                    assert_eq!(has_passed(&text.concat(), !verdict), Some(verdict), "{text:?}");
+                }
+            }
+        }
+        assert_eq!(has_passed("0 FAILEDok\n", false), Some(true));
     }
 }

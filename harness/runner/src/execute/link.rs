@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 /// How often we look up from waiting: at the log, the clock and the signals.
 pub const TICK: Duration = Duration::from_millis(20);
+/// A worker that last answered this soon is polled for as long. Waking a thread would add a third to its tests.
+const QUICK: Duration = Duration::from_micros(400);
 
 /// What one step of waiting brought.
 pub enum Heard {
@@ -34,6 +36,9 @@ pub struct Link {
     received: Vec<u8>,
     searched: usize,
     last_tick: Instant,
+    asked: Instant,
+    is_quick: bool,
+    pid: Option<u32>,
 }
 
 impl Link {
@@ -56,7 +61,8 @@ impl Link {
             .args(libtest.arguments())
             .env_remove("RUST_TEST_SHUFFLE")
             .env_remove("RUST_TEST_SHUFFLE_SEED");
-        let link = Self::start(command, role, Wiring { channel: libtest.is_watched(), capture: true })?;
+        let mut link = Self::start(command, role, Wiring { channel: libtest.is_watched(), capture: true })?;
+        link.process.name_our_pipe();
         Ok(Self { libtest: Some(libtest), echoes, ..link })
     }
 
@@ -76,11 +82,15 @@ impl Link {
             received: Vec::new(),
             searched: 0,
             last_tick: Instant::now(),
+            asked: Instant::now(),
+            is_quick: false,
+            pid: None,
         })
     }
 
     /// A worker that has gone shows as such when we wait for its answer.
     pub fn send(&mut self, request: &Request) {
+        self.asked = Instant::now();
         match self.libtest.as_mut().map(|libtest| libtest.request(request)) {
             Some(step) => self.take_step(step),
             None => drop(self.process.channel().map(|channel| protocol::send(channel, request))),
@@ -110,11 +120,14 @@ impl Link {
         loop {
             match self.replied.take() {
                 Some(Reply::Hello { protocol: protocol::VERSION, pid, attached }) => {
-                    self.attached = attached;
+                    (self.attached, self.pid) = (attached, Some(pid));
                     self.target = Some(pid).filter(|pid| self.role.tool.is_some() && procfs::is_alive(*pid));
                 }
                 Some(Reply::Hello { .. }) => return stranger(),
-                Some(reply) => return Heard::Reply(reply),
+                Some(reply) => {
+                    self.is_quick = self.asked.elapsed() < QUICK;
+                    return Heard::Reply(reply);
+                }
                 None => {}
             }
             if let Some(end) = memchr::memchr(b'\n', &self.received[self.searched..]) {
@@ -132,7 +145,13 @@ impl Link {
             // Seen before the last look at the socket, so that its last words are not missed.
             let has_gone = (is_due || is_mute)
                 && (self.process.has_exited() || self.target.is_some_and(|pid| !procfs::is_alive(pid)));
-            let ready = self.process.wait(TICK.saturating_sub(self.last_tick.elapsed()));
+            let ready = match self.is_quick && self.asked.elapsed() < QUICK {
+                true => {
+                    std::thread::yield_now();
+                    self.process.wait(Duration::ZERO)
+                }
+                false => self.process.wait(TICK.saturating_sub(self.last_tick.elapsed())),
+            };
             if ready.output {
                 self.read_output();
             }
@@ -166,6 +185,11 @@ impl Link {
             }
             sink.push(bytes);
         });
+    }
+
+    /// Whether it is waiting in the driver at this moment, as for a context.
+    pub fn is_in_driver(&self) -> bool {
+        self.pid.is_some_and(procfs::is_in_ioctl)
     }
 
     /// Waits a little for the process to end, and tells whether it has.

@@ -9,6 +9,7 @@ use super::link::{Heard, Link};
 use super::{Context, End, Evidence, Session, StartFailure};
 use crate::plan::Check;
 use crate::protocol::{Health, Reply, Request};
+use std::cell::Cell;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
@@ -112,7 +113,7 @@ impl<'a> Worker<'a> {
             self.ledger.count_context();
         }
         self.link.send(&Request::Prepare { open });
-        let what = match self.wait(Some(self.patience), None, abandon) {
+        let what = match self.wait(Some(self.patience), None, &|_| abandon()) {
             Waited::Reply(Reply::Prepared(_)) if check.pass.tool().is_some() && !self.link.attached => {
                 "compute-sanitizer did not attach to the test process; `cargo gputest doctor` tells whether it works on this machine".into()
             }
@@ -153,7 +154,12 @@ impl<'a> Worker<'a> {
         ))
     }
 
-    fn wait(&mut self, limit: Option<Duration>, running: Option<usize>, stop: &dyn Fn() -> bool) -> Waited {
+    fn wait(
+        &mut self,
+        limit: Option<Duration>,
+        running: Option<usize>,
+        stop: &dyn Fn(&Link) -> bool,
+    ) -> Waited {
         let since = Instant::now();
         loop {
             match self.link.hear() {
@@ -168,7 +174,7 @@ impl<'a> Worker<'a> {
             {
                 self.ledger.book(entries, running);
             }
-            if self.context.interrupted().is_some() || stop() {
+            if self.context.interrupted().is_some() || stop(&self.link) {
                 return Waited::Stopped;
             } else if self.ledger.is_flooded() {
                 return Waited::Flooded;
@@ -193,8 +199,8 @@ impl<'a> Worker<'a> {
         self.link.libtest.as_ref().is_none_or(|libtest| libtest.uses_cuda)
     }
 
-    /// Runs one test.
-    pub fn run(&mut self, check: Check<'a>) {
+    /// Runs one test. `held_up` is told now and then while the driver keeps it waiting.
+    pub fn run(&mut self, check: Check<'a>, held_up: &dyn Fn()) {
         let unprepared =
             (check.terms.uses_gpu && !self.is_open).then(|| self.prepare(&check, &|| false).err()).flatten();
         let context = self.context;
@@ -209,7 +215,14 @@ impl<'a> Worker<'a> {
             Some(StartFailure::Abandoned) => (End::Unfinished, started),
             None => {
                 self.link.send(&request);
-                let waited = self.wait(limit, Some(slot), &|| false);
+                let ticks = Cell::new(0u32);
+                let look = |link: &Link| {
+                    if ticks.replace(ticks.get().wrapping_add(1)) % 3 == 1 && link.is_in_driver() {
+                        held_up();
+                    }
+                    false
+                };
+                let waited = self.wait(limit, Some(slot), &look);
                 let ended = context.now();
                 (self.conclude(waited, slot, limit), ended)
             }
@@ -280,7 +293,7 @@ impl<'a> Worker<'a> {
         }
         self.ledger.reset_flood();
         self.link.send(&Request::Finish);
-        let answer = self.wait(Some(self.patience), None, &|| false);
+        let answer = self.wait(Some(self.patience), None, &|_| false);
         let finished = matches!(answer, Waited::Reply(Reply::Finished));
         let mut last_sign = Instant::now();
         let mut waiting = matches!(answer, Waited::Reply(_) | Waited::Gone);

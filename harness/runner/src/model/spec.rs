@@ -12,7 +12,7 @@ pub struct Description {
     pub binary: String,
     /// The tests, sorted by name.
     pub tests: Vec<TestSpec>,
-    /// A libtest binary that our library does not get into. Each of its tests has a process of its own.
+    /// A libtest binary that our library does not get into. Natively, each of its tests has a process of its own.
     #[serde(skip)]
     pub is_unwatched: bool,
     /// A libtest binary that names no CUDA library. This is a guess, and only guides the scheduler.

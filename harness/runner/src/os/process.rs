@@ -2,7 +2,7 @@ use super::{Ready, Wiring, procfs, supervision};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -37,6 +37,14 @@ impl Process {
         let child = command.spawn()?;
         supervision::watch(child.id(), true);
         Ok(Self { child, channel, output, buffer: vec![0; 1 << 16].into(), status: None })
+    }
+
+    /// Tells it, over its socket, by which descriptor we read its output.
+    pub fn name_our_pipe(&mut self) {
+        if let (Some(channel), Some(output)) = (&mut self.channel, &self.output) {
+            // One that has gone shows as such later.
+            let _ = io::Write::write_all(channel, &output.as_raw_fd().to_le_bytes());
+        }
     }
 
     /// Its socket, until it closes it.

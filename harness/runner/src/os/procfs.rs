@@ -57,6 +57,17 @@ pub fn threads(pid: u32) -> Vec<u32> {
     numbered_entries(&format!("/proc/{pid}/task"))
 }
 
+/// The number of the system call that a thread is waiting in.
+pub fn system_call(thread: u32) -> Option<i64> {
+    fs::read_to_string(format!("/proc/{thread}/syscall")).ok()?.split(' ').next()?.parse().ok()
+}
+
+/// Whether a thread of the process is waiting for a device's driver.
+pub fn is_in_ioctl(pid: u32) -> bool {
+    const IOCTL: i64 = if cfg!(target_arch = "x86_64") { 16 } else { 29 };
+    threads(pid).into_iter().any(|thread| system_call(thread) == Some(IOCTL))
+}
+
 /// The living processes below `root`, whichever group or session they moved to.
 pub fn descendants(root: u32) -> Vec<u32> {
     let all: Vec<_> =

@@ -19,6 +19,7 @@ impl Process {
     pub fn wait(&mut self, _: Duration) -> Ready {
         match *self {}
     }
+    pub fn name_our_pipe(&mut self) {}
     pub fn read_channel(&mut self, _: &mut Vec<u8>) {}
     pub fn read_output(&mut self, _: impl FnMut(&[u8])) {}
     pub fn has_exited(&self) -> bool {

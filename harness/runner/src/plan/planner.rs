@@ -80,7 +80,7 @@ impl<'a> Planner<'a> {
         let settings = config.settings(test.key(), tool.map_or(Pass::Native, Pass::Under), self.version);
         match self.skip(test.spec, pass, tool, &settings) {
             Some(reason) => Decision::Skip(reason),
-            None => Decision::Run(Box::new(self.terms(test, tool, settings))),
+            None => Decision::Run(Box::new(self.terms(test, pass, tool, settings))),
         }
     }
 
@@ -138,7 +138,7 @@ impl<'a> Planner<'a> {
             .map(|skip| skip.reason.clone())
     }
 
-    fn terms(&self, test: TestRef<'_>, tool: Option<Tool>, settings: Settings) -> Terms {
+    fn terms(&self, test: TestRef<'_>, pass: Pass, tool: Option<Tool>, settings: Settings) -> Terms {
         let (spec, options) = (test.spec, &test.spec.options);
         let role = role(spec, &settings);
         let limit =
@@ -162,7 +162,7 @@ impl<'a> Planner<'a> {
                 env: settings.env,
                 allow_leaks_from: settings.allow_leaks_from,
                 isolated: self.options.isolate
-                    || test.suite.description.is_unwatched
+                    || (pass == Pass::Native && test.suite.description.is_unwatched)
                     || settings.isolated.unwrap_or(options.isolated),
                 all_devices: self.options.gpu_per_worker && options.requires.devices > 1,
                 ..Setup::default()

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::thread::ThreadId;
 
 /// The driver makes contexts one after another, so each start costs the whole run this long.
-pub const CONTEXT_SECONDS: f64 = 0.25;
+const CONTEXT_SECONDS: f64 = 0.25;
 const PROCESS_SECONDS: f64 = 0.004;
 /// More than one command line holds.
 const LARGEST_PROMISE: usize = 5000;
@@ -27,6 +27,8 @@ pub struct Lane<'a> {
     pub prior: Option<f64>,
     /// What a worker takes to its first test.
     pub start: Mean,
+    /// What that test takes, with any set-up that the tests share.
+    pub first: Mean,
     /// When the test that began last ought to be over.
     due: Option<f64>,
     /// Those that take checks, the starting ones included.
@@ -38,7 +40,7 @@ pub struct Lane<'a> {
 
 impl<'a> Lane<'a> {
     pub fn new(like: Check<'a>) -> Self {
-        let (queue, measured, prior, start) = Default::default();
+        let (queue, measured, prior, start, first) = Default::default();
         Self {
             is_off_gpu: like.test.suite.description.seems_off_gpu,
             like,
@@ -49,6 +51,7 @@ impl<'a> Lane<'a> {
             measured,
             prior,
             start,
+            first,
             due: None,
             workers: 0,
             starting: 0,
@@ -122,8 +125,13 @@ impl<'a> Lane<'a> {
         self.measured.get().or(self.prior)
     }
 
+    /// How long a new worker takes to be of any use.
     fn start_seconds(&self) -> f64 {
-        self.start.get().unwrap_or(if self.uses_gpu() { 0.5 } else { PROCESS_SECONDS })
+        let start = self.start.get().unwrap_or(if self.uses_gpu() { 0.5 } else { PROCESS_SECONDS });
+        let set_up = self.first.get().zip(self.measured.get()).map(|(first, later)| (first - later).max(0.0));
+        // A libtest process makes its context in a test.
+        let context = if self.like.is_libtest() && self.uses_gpu() { 2.0 * CONTEXT_SECONDS } else { 0.0 };
+        start + set_up.unwrap_or(context)
     }
 
     /// A worker has begun a test that should be over in `seconds`.
@@ -131,12 +139,21 @@ impl<'a> Lane<'a> {
         self.due = Some(now + seconds);
     }
 
-    /// The seconds of work that wait here, as far as can be told.
-    pub fn work(&self, now: f64) -> f64 {
-        let overdue = self.due.map_or(0.0, |due| (now - due).max(0.0));
+    /// A test is waiting for the driver, which more workers would only make longer.
+    pub fn excuse(&mut self, now: f64) {
+        self.due = self.due.map(|due| due.max(now + CONTEXT_SECONDS));
+    }
+
+    /// The seconds of work that wait here, going by a test that is taking long.
+    pub fn overdue_work(&self, now: f64) -> f64 {
         // One slow test says little about the others, and a worker's first may be all set-up.
         let alike = self.len().min(if self.uses_gpu() { 8 } else { 64 });
-        (self.remembered + self.typical().unwrap_or(0.0) * self.unknown as f64).max(overdue * alike as f64)
+        self.due.map_or(0.0, |due| (now - due).max(0.0)) * alike as f64
+    }
+
+    /// The seconds of work that wait here, as far as can be told.
+    pub fn work(&self, now: f64) -> f64 {
+        (self.remembered + self.typical().unwrap_or(0.0) * self.unknown as f64).max(self.overdue_work(now))
     }
 
     /// The seconds that one more worker would save, beyond what it costs, on `work` that workers can share.

@@ -228,7 +228,11 @@ impl<'a> Pool<'a> {
         }
         // Workers on one GPU only take turns at it. What they can share is the tests' time on the host.
         match (like.pass, costs.typical_on_host.get()) {
+            (Pass::Native, Some(seconds)) if !costs.traces.is_empty() => {
+                work.min(seconds * tests).max(lane.overdue_work(now) - tests * costs.cost_of_company(None))
+            }
             (Pass::Native, _) => work - tests * costs.cost_of_company(None),
+            (_, Some(seconds)) if lane.typical().is_none() && work > 0.0 => seconds * tests,
             (_, Some(seconds)) => work.min(seconds * tests),
             // With no native pass to go by, assume that the tool itself takes much of the time.
             (RACECHECK, None) if !self.context.options.no_speedups => work / 20.0,

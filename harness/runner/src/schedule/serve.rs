@@ -1,6 +1,5 @@
 //! The thread behind one worker.
 
-use super::lane::CONTEXT_SECONDS;
 use super::pool::{Message, Pool};
 use super::turn::Turn;
 use crate::execute::{Evidence, StartFailure, Worker, is_out_of_memory};
@@ -9,7 +8,6 @@ use crate::plan::Check;
 use crate::protocol::Outcome;
 use crate::review::{Earlier, Reviewer, Sink};
 use std::cell::Cell;
-use std::sync::atomic::Ordering;
 use std::thread;
 
 /// A worker's place in the pool's counts, given back however its thread ends.
@@ -105,9 +103,9 @@ impl<'a> Pool<'a> {
             let check = if times_gpu { check.with(|terms| terms.exclusive = true) } else { check };
             let had_gpu = worker.may_use_gpu();
             let turn = (check.terms.uses_gpu && had_gpu).then(|| self.take_turn(seat, &check));
-            self.expect(seat, remembered, had_gpu);
+            self.lock().lanes[seat.lane].expect(context.now(), 2.0 * remembered.unwrap_or(0.0));
             self.tell(Message::Started(check.clone()));
-            worker.run(check.clone());
+            worker.run(check.clone(), &|| self.lock().lanes[seat.lane].excuse(context.now()));
             let (Some(evidence), has_gpu) = (worker.last(), worker.may_use_gpu()) else { break };
             turn.inspect(|turn| turn.pause());
             let (seconds, has_failed) = (
@@ -149,15 +147,6 @@ impl<'a> Pool<'a> {
         &self.turns[seat.device]
     }
 
-    /// Says when a test that begins now is to count as slow.
-    fn expect(&self, seat: &Seat<'_, 'a>, remembered: Option<f64>, has_gpu: bool) {
-        let lane = &mut self.lock().lanes[seat.lane];
-        // A libtest process queues for a context in its first CUDA test, and then for the one that we keep.
-        let opens_gpu = !has_gpu && lane.uses_gpu() && lane.workers == 1;
-        let contexts = if opens_gpu { 2 * self.context.gpu_processes.load(Ordering::Relaxed) } else { 0 };
-        lane.expect(self.context.now(), 2.0 * remembered.unwrap_or(0.0) + contexts as f64 * CONTEXT_SECONDS);
-    }
-
     /// Keeps what a finished test tells about the rest of the run.
     fn learn(&self, index: usize, evidence: &Evidence<'a>, is_first: bool, is_remembered: bool) {
         let (check, options) = (&evidence.check, self.context.options);
@@ -167,8 +156,10 @@ impl<'a> Pool<'a> {
         }
         let mut state = self.lock();
         let lane = &mut state.lanes[index];
-        if !is_first && !is_remembered {
-            lane.measured.add(evidence.seconds);
+        match (is_first, is_remembered) {
+            (true, false) => lane.first.add(evidence.seconds),
+            (false, false) => lane.measured.add(evidence.seconds),
+            (_, true) => {}
         }
         let had_company = lane.workers - lane.starting > 1;
         if check.pass == Pass::Native && check.terms.uses_gpu {

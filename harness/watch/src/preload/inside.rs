@@ -10,33 +10,49 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::sync::OnceLock;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, process};
 
 struct Watch {
     channel: File,
-    /// A test's forked child has a copy of all this, and must keep quiet.
     pid: u32,
     main_thread: c_long,
     is_tracing: bool,
     is_retired: AtomicBool,
     devices: OnceLock<Devices>,
+    /// What a test's thread found as it returned, until libtest has joined it.
+    returned: Mutex<Option<Health>>,
 }
 
 static WATCH: OnceLock<Watch> = OnceLock::new();
 
-fn is_target() -> bool {
-    let identity = |path: &OsStr| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    let target = env::var_os(TARGET_VARIABLE).and_then(|path| identity(&path));
-    target.is_some()
-        && target == identity("/proc/self/exe".as_ref())
-        && fs::metadata("/proc/self/fd/0").is_ok_and(|input| input.file_type().is_socket())
+fn is_same_file(a: impl AsRef<Path>, b: &str) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    identity(a.as_ref()).is_some_and(|a| Some(a) == identity(b.as_ref()))
+}
+
+/// The supervisor's socket, if this is the process to watch and it can be.
+fn connect(attached: bool) -> Option<File> {
+    let has_socket = fs::metadata("/proc/self/fd/0").ok()?.file_type().is_socket();
+    (has_socket && is_same_file(env::var_os(TARGET_VARIABLE)?, "/proc/self/exe")).then_some(())?;
+    let (mut channel, mut number) = (streams::take_channel().ok()?, [0; 4]);
+    channel.read_exact(&mut number).ok()?;
+    let pipe =
+        Path::new(&env::var_os(ENTRY_VARIABLE)?).with_file_name(i32::from_le_bytes(number).to_string());
+    if !is_same_file(&pipe, "/proc/self/fd/1") {
+        // Through a runner's own pipe, libtest's words would come after our messages. A native run can do without us.
+        let pipe = attached.then(|| File::options().write(true).open(pipe).ok())??;
+        streams::redirect(1, &pipe).and_then(|()| streams::redirect(2, &pipe)).ok()?;
+    }
+    Some(channel)
 }
 
 /// Runs before `main`. `set_variable` removes one when given no value.
 pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
-    let Some(Ok(channel)) = is_target().then(streams::take_channel) else { return };
+    let attached = attachment::is_in_environment() || attachment::is_loaded();
+    let Some(channel) = connect(attached) else { return };
     // The tests and their children see the environment that `cargo test` would give them.
     let [_, entry, pace, tracer] =
         [TARGET_VARIABLE, ENTRY_VARIABLE, PACE_VARIABLE, TRACER_VARIABLE].map(|name| {
@@ -49,7 +65,6 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
     let others = Vec::from_iter(others).join(&b':');
     set_variable("LD_PRELOAD", (!others.is_empty()).then(|| OsStr::from_bytes(&others)));
 
-    let attached = attachment::is_in_environment() || attachment::is_loaded();
     pace.inspect(|_| pace::quicken_racecheck());
     let watch = Watch {
         channel,
@@ -58,25 +73,45 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
         is_tracing: tracer.is_some_and(|library| trace::start(library.as_ref(), None)),
         is_retired: AtomicBool::new(false),
         devices: OnceLock::new(),
+        returned: Mutex::new(None),
     };
     if watch.tell(&Told::Hello { pid: watch.pid, attached }).is_ok() {
         WATCH.get_or_init(|| watch);
     }
 }
 
+/// The watch, unless this is a test's forked child, which has a copy of it.
+fn watch() -> Option<&'static Watch> {
+    WATCH.get().filter(|watch| process::id() == watch.pid)
+}
+
+fn watch_on_main_thread() -> Option<&'static Watch> {
+    watch().filter(|watch| threads::current() == watch.main_thread)
+}
+
 /// Waits to hear whether the thread that is being started is a test's.
 pub fn slot_of_new_thread() -> Option<usize> {
-    match WATCH.get().filter(|watch| threads::current() == watch.main_thread)?.ask(|| Told::Thread) {
+    match watch_on_main_thread()?.ask(&Told::Thread) {
         Answer::Test(slot) => Some(slot),
         Answer::Exit => process::exit(0),
         Answer::GoOn | Answer::Retire => None,
     }
 }
 
-/// Runs a test's whole thread, and reports on it before libtest can.
+/// Runs a test's thread. A context that the test made itself can be found only there.
 pub fn watch_test(slot: usize, thread: &mut dyn FnMut()) {
     marks::in_slot(slot, thread);
-    WATCH.get().map(|watch| watch.ask(|| Told::Done(watch.observe())));
+    if let Some(watch) = watch() {
+        let health = watch.devices().map(Devices::check).unwrap_or_default();
+        *watch.returned.lock().unwrap_or_else(PoisonError::into_inner) = Some(health);
+    }
+}
+
+/// Reports on a test before libtest can, and after its thread-locals have been dropped.
+pub fn after_join() {
+    let Some(watch) = watch_on_main_thread() else { return };
+    let returned = watch.returned.lock().unwrap_or_else(PoisonError::into_inner).take();
+    returned.map(|health| watch.ask(&Told::Done(watch.observe(health))));
 }
 
 impl Watch {
@@ -85,12 +120,12 @@ impl Watch {
     }
 
     /// A supervisor that hears no more passes no more tests, so a failure here needs no word.
-    fn ask(&self, question: impl FnOnce() -> Told) -> Answer {
-        if self.is_retired.load(Ordering::Acquire) || process::id() != self.pid {
+    fn ask(&self, question: &Told) -> Answer {
+        if self.is_retired.load(Ordering::Acquire) {
             return Answer::Retire;
         }
         let mut bytes = [0; 8];
-        let heard = self.tell(&question()).and_then(|()| (&self.channel).read_exact(&mut bytes));
+        let heard = self.tell(question).and_then(|()| (&self.channel).read_exact(&mut bytes));
         let answer = heard.map_or(Answer::Retire, |()| Answer::from_bytes(bytes));
         self.is_retired.store(matches!(answer, Answer::Retire | Answer::Exit), Ordering::Release);
         answer
@@ -105,9 +140,11 @@ impl Watch {
         })
     }
 
-    fn observe(&self) -> Observed {
+    fn observe(&self, mut health: Health) -> Observed {
         let devices = self.devices();
-        let mut health = devices.map(Devices::check).unwrap_or_default();
+        if let Some(devices) = devices.filter(|_| health == Health::Good) {
+            health = devices.check();
+        }
         let trace = self.is_tracing.then(|| trace::take(false));
         // Keeping the context saves each later test from making one. A fault outlives the test's own.
         let refusal =

@@ -1,6 +1,7 @@
 //! Making a warm worker of a libtest binary. libtest starts a thread for each test, and the library
-//! that we preload stops there to ask the supervisor, and checks the device when the thread ends.
-//! They talk over a socket that the process finds as its standard input.
+//! that we preload stops there to ask the supervisor, and checks the device when libtest joins it.
+//! They talk over a socket that the process finds as its standard input. The supervisor begins with
+//! the descriptor by which it reads the process's output, as four little-endian bytes.
 
 #[cfg(target_os = "linux")]
 pub(crate) mod inside;
@@ -14,7 +15,7 @@ pub static IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libgputest_w
 
 /// The path of the program to watch. Runners and the sanitizer load the library too, and must not take the socket.
 pub const TARGET_VARIABLE: &str = "GPUTEST_WATCH_TARGET";
-/// The library's own entry in `LD_PRELOAD`.
+/// The library's own entry in `LD_PRELOAD`, which is one of the supervisor's descriptors under `/proc`.
 pub const ENTRY_VARIABLE: &str = "GPUTEST_WATCH_ENTRY";
 /// Set to shorten racecheck's polling interval.
 pub const PACE_VARIABLE: &str = "GPUTEST_WATCH_PACE";

@@ -1,4 +1,4 @@
-//! How the preloaded library gets control: once before `main`, and whenever a thread is started.
+//! How the preloaded library gets control: once before `main`, and whenever a thread is started or joined.
 //! Where the crate is linked in the usual way, nothing calls these.
 
 use super::library::Library;
@@ -8,6 +8,9 @@ use std::sync::OnceLock;
 
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 type Create = unsafe extern "C" fn(*mut c_void, *const c_void, Routine, *mut c_void) -> c_int;
+type Join = unsafe extern "C-unwind" fn(c_long, *mut *mut c_void) -> c_int;
+
+const NOT_IMPLEMENTED: c_int = 38;
 
 unsafe extern "C" {
     safe fn pthread_self() -> c_long;
@@ -48,6 +51,16 @@ unsafe extern "C" fn run_test(start: *mut c_void) -> *mut c_void {
     returned
 }
 
+/// The function that ours of that name hides.
+///
+/// # Safety
+/// `F` is its signature.
+unsafe fn hidden<F: Copy>(cell: &OnceLock<Option<F>>, name: &str) -> Option<F> {
+    // SAFETY: the caller's promise. The cell is not locked meanwhile, as a constructor may be here with the loader's lock.
+    let found = cell.get().copied().unwrap_or_else(|| unsafe { Library::NEXT.function(name) });
+    *cell.get_or_init(|| found)
+}
+
 /// Stands in front of the C library's.
 ///
 /// # Safety
@@ -59,13 +72,10 @@ pub unsafe extern "C" fn pthread_create(
     routine: Routine,
     argument: *mut c_void,
 ) -> c_int {
-    const NOT_IMPLEMENTED: c_int = 38;
     static CREATE: OnceLock<Option<Create>> = OnceLock::new();
     // SAFETY: the signature is that of pthread.h, and a test's routine is called by `run_test`.
     unsafe {
-        // Looked up outside the cell's lock: a library's constructor may be here, holding the loader's.
-        let create = CREATE.get().copied().unwrap_or_else(|| Library::NEXT.function("pthread_create"));
-        let Some(create) = *CREATE.get_or_init(|| create) else { return NOT_IMPLEMENTED };
+        let Some(create) = hidden(&CREATE, "pthread_create") else { return NOT_IMPLEMENTED };
         match inside::slot_of_new_thread() {
             Some(slot) => {
                 let start = Box::into_raw(Box::new(Start { routine, argument, slot }));
@@ -74,4 +84,18 @@ pub unsafe extern "C" fn pthread_create(
             None => create(thread, attributes, routine, argument),
         }
     }
+}
+
+/// Stands in front of the C library's.
+///
+/// # Safety
+/// As for that function.
+#[cfg_attr(preloaded, unsafe(no_mangle))]
+pub unsafe extern "C-unwind" fn pthread_join(thread: c_long, returned: *mut *mut c_void) -> c_int {
+    static JOIN: OnceLock<Option<Join>> = OnceLock::new();
+    // SAFETY: the signature is that of pthread.h. A thread that is cancelled there unwinds through this frame.
+    let status =
+        unsafe { hidden(&JOIN, "pthread_join").map_or(NOT_IMPLEMENTED, |join| join(thread, returned)) };
+    inside::after_join();
+    status
 }
