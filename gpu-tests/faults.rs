@@ -143,6 +143,25 @@ faults! {
         }
     }
 
+    /// No fault of its own: it must pass natively, where our tracer has the driver's one subscription.
+    mod profiler {
+        #[gpu_test(skip_under(memcheck, racecheck, initcheck, synccheck, reason = "the tool has the subscription"))]
+        fn subscribes(_gpu: &Gpu) -> Result<()> {
+            extern "C" fn ignore() {}
+            // SAFETY: the signatures are those of cupti.h, and no callback is enabled.
+            unsafe {
+                let Ok(cupti) = libloading::Library::new("libcupti.so") else { gputest::skip!("no libcupti.so") };
+                let cupti = Box::leak(Box::new(cupti));
+                let subscribe = cupti.get::<unsafe extern "C" fn(&mut usize, extern "C" fn(), usize) -> i32>("cuptiSubscribe")?;
+                let name_of = cupti.get::<unsafe extern "C" fn(i32, &mut *const std::ffi::c_char) -> i32>("cuptiGetResultString")?;
+                let mut name = c"".as_ptr();
+                name_of(subscribe(&mut 0, ignore, 0), &mut name);
+                assert_eq!(std::ffi::CStr::from_ptr(name), c"CUPTI_SUCCESS");
+            }
+            Ok(())
+        }
+    }
+
     mod out_of_memory {
         #[gpu_test]
         fn guilty(gpu: &Gpu) -> Result<()> {

@@ -117,7 +117,7 @@ impl<'a> Context<'a> {
             tool: check.pass.tool(),
             scale: self.options.scale,
             pace: check.pass == Pass::Under(Tool::Racecheck) && !self.options.no_speedups,
-            tracer: self.tracer.clone().filter(|_| check.pass == Pass::Native),
+            tracer: self.tracer.clone().filter(|_| check.pass == Pass::Native && !setup.untraced),
             list_kernels: self.options.unlaunched,
             excluded: setup.unshared_kernels.clone(),
             order_streams: setup.order_streams,

@@ -38,6 +38,8 @@ pub struct Link {
     last_tick: Instant,
     asked: Instant,
     is_quick: bool,
+    /// Only for a GPU worker: others share the cores with as many as pay.
+    pub may_poll: bool,
     pid: Option<u32>,
 }
 
@@ -84,6 +86,7 @@ impl Link {
             last_tick: Instant::now(),
             asked: Instant::now(),
             is_quick: false,
+            may_poll: false,
             pid: None,
         })
     }
@@ -125,7 +128,7 @@ impl Link {
                 }
                 Some(Reply::Hello { .. }) => return stranger(),
                 Some(reply) => {
-                    self.is_quick = self.asked.elapsed() < QUICK;
+                    self.is_quick = self.may_poll && self.asked.elapsed() < QUICK;
                     return Heard::Reply(reply);
                 }
                 None => {}

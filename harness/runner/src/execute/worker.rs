@@ -118,7 +118,7 @@ impl<'a> Worker<'a> {
                 "compute-sanitizer did not attach to the test process; `cargo gputest doctor` tells whether it works on this machine".into()
             }
             Waited::Reply(Reply::Prepared(free)) => {
-                self.is_open = open;
+                (self.is_open, self.link.may_poll) = (open, open);
                 free.map(|free| self.context.free_bytes.get_or_init(|| free));
                 self.link.capture.take();
                 self.ledger.settle(None);

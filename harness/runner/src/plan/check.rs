@@ -23,6 +23,8 @@ pub struct Setup {
     pub unshared_kernels: Vec<String>,
     /// See [`WorkerRole::order_streams`](crate::protocol::WorkerRole::order_streams).
     pub order_streams: bool,
+    /// Its native pass goes without the tracer.
+    pub untraced: bool,
 }
 
 /// The terms that one test runs on.

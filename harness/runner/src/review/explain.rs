@@ -30,6 +30,7 @@ impl<'a> Reviewer<'a> {
         }
         if let Some(again) = self
             .without_padding(evidence, &result)
+            .or_else(|| self.without_tracer(evidence, &result))
             .or_else(|| self.with_the_gpu_to_itself(evidence, &result, earlier))
         {
             return again;
@@ -85,6 +86,14 @@ impl<'a> Reviewer<'a> {
             .notes
             .push("checked without --padding, which makes the driver refuse cuStreamAttachMemAsync".into());
         Some(again)
+    }
+
+    /// The driver takes one subscriber, so our tracer keeps out a test's own use of CUPTI.
+    fn without_tracer(&self, evidence: &Evidence<'a>, result: &TestResult) -> Option<TestResult> {
+        let said = [result.reason.as_deref().unwrap_or_default(), &evidence.output];
+        evidence.done()?.trace.as_ref().filter(|_| said.iter().any(|text| text.contains("CUPTI_ERROR_")))?;
+        let again = self.alone(&evidence.check.with(|terms| terms.setup.untraced = true))?;
+        Some(noted(again, "run again without our tracer, which keeps CUPTI out"))
     }
 
     /// Our own other workers may be what filled the GPU, or what upset a measurement of its time.
