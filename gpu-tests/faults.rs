@@ -210,7 +210,9 @@ faults! {
             gputest::Fixture::new(|| Plain.zeros(Gpu::open(0)?, 1 << 20));
 
         #[gpu_test]
-        fn guilty(_gpu: &Gpu) -> Result<()> {
+        fn guilty(gpu: &Gpu) -> Result<()> {
+            // Loaded later, the module might get the freed address.
+            GALLERY_MEMORY.kernel(gpu, "write_at")?;
             let shared = SHARED.get()?;
             // SAFETY: it is not, which is the fault. The driver refuses later uses of the address.
             unsafe { result::free_sync(shared.address()) }?;

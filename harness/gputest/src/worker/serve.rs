@@ -27,6 +27,7 @@ pub fn serve(
     protocol::send(&channel, &hello)?;
     let bench = tests().map(Bench::new);
     let mut watch = Watch::new(&role);
+    let mut is_on_gpu = false;
     for line in BufReader::new(&channel).lines() {
         let request = serde_json::from_str(&line?)?;
         let reply =
@@ -34,6 +35,10 @@ pub fn serve(
         protocol::send(&channel, &reply.unwrap_or_else(|error| Reply::Refused(error.cause, error.fix)))?;
         if request == Request::Finish {
             break;
+        }
+        is_on_gpu |= request == Request::Prepare { open: true };
+        if is_on_gpu {
+            gputest_runner::os::poll_briefly(&channel);
         }
     }
     Ok(())

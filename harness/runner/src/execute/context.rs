@@ -1,7 +1,7 @@
 use super::gate::{Claim, Gate, Held};
 use super::preload;
 use crate::history::History;
-use crate::model::{Pass, Probe, Tool};
+use crate::model::{Pass, Probe, Tool, Trace};
 use crate::options::Options;
 use crate::os::Supervision;
 use crate::plan::{Check, Planner};
@@ -9,11 +9,12 @@ use crate::protocol::WorkerRole;
 use crate::sanitizer::Sanitizer;
 use crate::state::Logs;
 use crate::{Binary, Error};
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 /// The device memory of one context.
@@ -35,6 +36,8 @@ pub struct Context<'a> {
     pub free_bytes: OnceLock<u64>,
     /// The processes that have the GPU open.
     pub gpu_processes: AtomicUsize,
+    /// Whether each test that has been traced times the GPU, by its id.
+    timers: Mutex<HashMap<usize, bool>>,
     pub sanitizer: OnceLock<Result<Sanitizer, Error>>,
     workers: AtomicU32,
     gate: Gate,
@@ -53,6 +56,7 @@ impl<'a> Context<'a> {
             tracer: None,
             free_bytes: OnceLock::new(),
             gpu_processes: AtomicUsize::new(0),
+            timers: Mutex::default(),
             sanitizer: OnceLock::new(),
             workers: AtomicU32::new(0),
             gate: Gate::default(),
@@ -75,6 +79,15 @@ impl<'a> Context<'a> {
 
     pub fn next_worker(&self) -> u32 {
         self.workers.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// Whether a test times the GPU with events, once it has been traced.
+    pub fn times_gpu(&self, id: usize) -> Option<bool> {
+        self.timers.lock().unwrap_or_else(PoisonError::into_inner).get(&id).copied()
+    }
+
+    pub fn note_trace(&self, id: usize, trace: &Trace) {
+        self.timers.lock().unwrap_or_else(PoisonError::into_inner).insert(id, trace.times_gpu);
     }
 
     /// How many GPUs the workers are spread over.

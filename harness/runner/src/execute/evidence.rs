@@ -37,6 +37,8 @@ pub struct Evidence<'a> {
     /// What the tool said it could not check.
     pub trouble: Option<String>,
     pub notes: Vec<String>,
+    /// Whether another of our processes could use the GPU meanwhile.
+    pub had_company: bool,
 }
 
 impl<'a> Evidence<'a> {
@@ -52,6 +54,7 @@ impl<'a> Evidence<'a> {
             allowed_leaks: 0,
             trouble: None,
             notes,
+            had_company: false,
         }
     }
 

@@ -20,4 +20,4 @@ pub(crate) use describe::{Prober, probe};
 pub(crate) use evidence::{Close, End, Evidence, Session, StartFailure, is_out_of_memory};
 pub use in_process::InProcess;
 pub(crate) use in_process::run_in_process;
-pub(crate) use worker::Worker;
+pub(crate) use worker::{News, Worker};

@@ -11,12 +11,22 @@ use crate::plan::Check;
 use crate::protocol::{Health, Reply, Request};
 use std::cell::Cell;
 use std::process::ExitStatus;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 /// A tool's passes wait for their worker's end, so that a lost worker loses this much at most.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
 /// The names travel on a command line, for which Linux promises 128 KiB.
 const MOST_NAME_BYTES: usize = 100_000;
+
+/// What is known of a test while it runs.
+#[derive(Debug, Clone, Copy)]
+pub enum News {
+    /// Its wait for the GPU is over.
+    Began,
+    /// The driver is keeping it waiting.
+    HeldUp,
+}
 
 enum Waited {
     Reply(Reply),
@@ -199,8 +209,8 @@ impl<'a> Worker<'a> {
         self.link.libtest.as_ref().is_none_or(|libtest| libtest.uses_cuda)
     }
 
-    /// Runs one test. `held_up` is told now and then while the driver keeps it waiting.
-    pub fn run(&mut self, check: Check<'a>, held_up: &dyn Fn()) {
+    /// Runs one test. `tell` hears how it is getting on.
+    pub fn run(&mut self, check: Check<'a>, tell: &dyn Fn(News)) {
         let unprepared =
             (check.terms.uses_gpu && !self.is_open).then(|| self.prepare(&check, &|| false).err()).flatten();
         let context = self.context;
@@ -208,6 +218,9 @@ impl<'a> Worker<'a> {
             check.terms.uses_gpu.then(|| context.claim(self.ledger.session.device, Some(&check)))
         });
         let (slot, limit, started) = (self.ledger.session.ran.len(), check.terms.limit, context.now());
+        tell(News::Began);
+        let has_company = || context.gpu_processes.load(Ordering::Relaxed) > 1;
+        let (is_exclusive, began_in_company) = (check.terms.exclusive, has_company());
         let request = Request::Run(check.name().into(), slot);
         self.ledger.session.ran.push(Evidence::new(check, started));
         let (end, ended) = match unprepared {
@@ -218,7 +231,7 @@ impl<'a> Worker<'a> {
                 let ticks = Cell::new(0u32);
                 let look = |link: &Link| {
                     if ticks.replace(ticks.get().wrapping_add(1)) % 3 == 1 && link.is_in_driver() {
-                        held_up();
+                        tell(News::HeldUp);
                     }
                     false
                 };
@@ -234,6 +247,10 @@ impl<'a> Worker<'a> {
         let has_findings = self.ledger.has_findings();
         let evidence = &mut self.ledger.session.ran[slot];
         (evidence.end, evidence.seconds, evidence.output) = (end, ended - started, self.link.capture.take());
+        evidence.had_company = !is_exclusive && (began_in_company || has_company());
+        if let Some(trace) = evidence.done().and_then(|done| done.trace.as_ref()) {
+            context.note_trace(evidence.check.test.id, trace);
+        }
         let is_clean = evidence
             .done()
             .is_some_and(|done| done.health == Health::Good && done.leftovers == Default::default());

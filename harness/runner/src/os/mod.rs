@@ -8,7 +8,7 @@ mod process;
 mod supervision;
 #[cfg(unix)]
 pub use {
-    process::{Process, kill_descendants, lock, signal_name, signal_of},
+    process::{Process, kill_descendants, lock, poll_briefly, signal_name, signal_of},
     supervision::{Supervision, serve_guardian},
 };
 

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A child in a process group of its own: signalling a sanitizer alone leaves its target running.
 /// Dropping it ends the group.
@@ -130,6 +130,16 @@ pub(super) fn kill(pid: u32) {
 /// Kills the processes below `root`, those that left its group too.
 pub fn kill_descendants(root: u32) {
     procfs::descendants(root).into_iter().for_each(kill);
+}
+
+/// Looks for input on `channel` for a moment without sleeping, as waking up would take longer.
+pub fn poll_briefly(channel: impl AsFd) {
+    let (since, mut polled) = (Instant::now(), [PollFd::new(&channel, PollFlags::IN)]);
+    while since.elapsed() < Duration::from_micros(100)
+        && poll(&mut polled, Some(&Timespec::default())) == Ok(0)
+    {
+        std::thread::yield_now();
+    }
 }
 
 /// Waits for sole use of `file`, which lasts until it is closed.

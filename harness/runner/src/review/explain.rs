@@ -45,12 +45,9 @@ impl<'a> Reviewer<'a> {
             && evidence.end != End::CutShort
             && evidence.seconds < LONGEST_CONFIRMATION
             && !(echoes_memcheck && check.pass != Pass::Native);
-        let take_one = || {
-            self.confirmations
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
-                .is_ok()
-        };
-        if worth_confirming && take_one() && self.alone(check).is_some_and(|alone| !alone.status.is_failure())
+        if worth_confirming
+            && self.take_confirmation()
+            && self.alone(check).is_some_and(|alone| !alone.status.is_failure())
         {
             self.add_order(check, earlier, &mut result);
             return result;
@@ -106,23 +103,41 @@ impl<'a> Reviewer<'a> {
         let check = &evidence.check;
         let lacks_memory = result.reason.iter().chain(&result.notes).any(|text| is_out_of_memory(text))
             && result.findings.iter().all(|finding| is_out_of_memory(&finding.message));
-        let times_gpu =
-            evidence.done().and_then(|done| done.trace.as_ref()).is_some_and(|trace| trace.times_gpu)
-                && !result.device_fault;
-        let own_worker = usize::from(check.pass == Pass::Native);
-        let had_company =
-            self.context.gpu_processes.load(Ordering::Relaxed) > own_worker && !check.terms.exclusive;
-        let (what, fix) = match (lacks_memory, times_gpu) {
-            (true, _) => ("ran out of GPU memory", "declare `requires(memory = \"…\")`"),
-            (_, true) => ("timed the GPU and failed", "mark it `exclusive`"),
+        let (what, fix) = match evidence.had_company {
+            true if lacks_memory => ("ran out of GPU memory", "declare `requires(memory = \"…\")`"),
+            true if result.findings.is_empty() && !result.device_fault && self.times_gpu(evidence) => {
+                ("timed the GPU and failed", "mark it `exclusive`")
+            }
             _ => return None,
         };
         // After the same tests, as one of them may be the real cause.
-        let again =
-            had_company.then(|| self.replay(earlier, &check.with(|terms| terms.exclusive = true)))??;
+        let again = self.replay(earlier, &check.with(|terms| terms.exclusive = true))?;
         (again.status == Status::Passed).then(|| {
             noted(again, &format!("it {what} beside other workers, and passed with the GPU to itself; {fix}"))
         })
+    }
+
+    /// Only a native run is traced, and a tool may have reached the test before the native pass did.
+    fn times_gpu(&self, evidence: &Evidence<'a>) -> bool {
+        let (context, test) = (self.context, evidence.check.test);
+        let can_trace = context.tracer.is_some()
+            && !context.options.no_native
+            && evidence.done().is_some()
+            && evidence.seconds < LONGEST_CONFIRMATION;
+        if let (None, true, Decision::Run(terms)) =
+            (context.times_gpu(test.id), can_trace, context.planner.decide(test, Pass::Native))
+            && evidence.check.pass != Pass::Native
+            && self.take_confirmation()
+        {
+            self.rerun(&[Check { test, pass: Pass::Native, terms: terms.into() }]);
+        }
+        context.times_gpu(test.id) == Some(true)
+    }
+
+    fn take_confirmation(&self) -> bool {
+        self.confirmations
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
+            .is_ok()
     }
 
     /// racecheck dies, reporting nothing, when a module is unloaded under its racing kernel.

@@ -29,7 +29,7 @@ impl<'a> Reviewer<'a> {
     fn rerun_some(&self, left: &mut VecDeque<Check<'a>>) -> Result<Session<'a>, StartFailure> {
         let mut worker = Worker::start(self.context, left.make_contiguous(), self.device, None, &|| false)?;
         while let Some(check) = left.front().filter(|check| worker.is_fit() && worker.can_run(check)) {
-            worker.run(check.clone(), &|| {});
+            worker.run(check.clone(), &|_| {});
             left.pop_front();
         }
         Ok(worker.finish())

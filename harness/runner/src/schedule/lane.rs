@@ -139,6 +139,11 @@ impl<'a> Lane<'a> {
         self.due = Some(now + seconds);
     }
 
+    /// A test has ended. Until the next begins, its worker is busy with nothing that another could take over.
+    pub fn relax(&mut self) {
+        self.due = None;
+    }
+
     /// A test is waiting for the driver, which more workers would only make longer.
     pub fn excuse(&mut self, now: f64) {
         self.due = self.due.map(|due| due.max(now + CONTEXT_SECONDS));

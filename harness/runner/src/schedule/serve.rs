@@ -2,7 +2,7 @@
 
 use super::pool::{Message, Pool};
 use super::turn::Turn;
-use crate::execute::{Evidence, StartFailure, Worker, is_out_of_memory};
+use crate::execute::{Evidence, News, StartFailure, Worker, is_out_of_memory};
 use crate::model::Pass;
 use crate::plan::Check;
 use crate::protocol::Outcome;
@@ -96,16 +96,18 @@ impl<'a> Pool<'a> {
             .then(|| self.lock().lanes[seat.lane].take(us, |check| worker.can_run(check)))
             .flatten()
         {
-            let times_gpu = self.lock().costs[check.test.suite_index]
-                .traces
-                .get(&check.test.id)
-                .is_some_and(|trace| trace.times_gpu);
+            let times_gpu = context.times_gpu(check.test.id) == Some(true);
             let check = if times_gpu { check.with(|terms| terms.exclusive = true) } else { check };
             let had_gpu = worker.may_use_gpu();
             let turn = (check.terms.uses_gpu && had_gpu).then(|| self.take_turn(seat, &check));
-            self.lock().lanes[seat.lane].expect(context.now(), 2.0 * remembered.unwrap_or(0.0));
             self.tell(Message::Started(check.clone()));
-            worker.run(check.clone(), &|| self.lock().lanes[seat.lane].excuse(context.now()));
+            worker.run(check.clone(), &|news| {
+                let lane = &mut self.lock().lanes[seat.lane];
+                match news {
+                    News::Began => lane.expect(context.now(), 2.0 * remembered.unwrap_or(0.0)),
+                    News::HeldUp => lane.excuse(context.now()),
+                }
+            });
             let (Some(evidence), has_gpu) = (worker.last(), worker.may_use_gpu()) else { break };
             turn.inspect(|turn| turn.pause());
             let (seconds, has_failed) = (
@@ -161,6 +163,7 @@ impl<'a> Pool<'a> {
             (false, false) => lane.measured.add(evidence.seconds),
             (_, true) => {}
         }
+        lane.relax();
         let had_company = lane.workers - lane.starting > 1;
         if check.pass == Pass::Native && check.terms.uses_gpu {
             state.costs[check.test.suite_index].add(
