@@ -108,7 +108,7 @@ fn every_option_reaches_the_runner() {
             skip(&[Tool::Synccheck], versions, "second"),
         ],
         expect: None,
-        allow: Allow { api_errors: true, leaks: true },
+        allow: Allow { api_errors: true, leaks: true, faults: true },
         timeout: Some(Duration::from_secs(90)),
         exclusive: true,
         isolated: true,

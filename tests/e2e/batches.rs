@@ -48,6 +48,21 @@ fn a_kernel_is_checked_though_a_later_test_ends_the_process() {
 }
 
 #[test]
+fn a_fault_on_purpose_can_be_allowed() {
+    batches("on_purpose").fails_only(&["on_purpose::a_asserts"]).says(r#"allow = ["faults"]"#);
+    let sandbox = Sandbox::new().config("[[override]]\ntests = ['*asserts']\nallow = ['faults']");
+    sandbox.cargo_gputest("batches", "--test-threads 1 on_purpose").is_green().says("allowed");
+}
+
+#[test]
+fn an_allowed_record_does_not_hide_a_crash_before_the_leak_check() {
+    let sandbox = Sandbox::new().config("[[override]]\ntests = ['*provokes']\nallow = ['api_errors']");
+    let run =
+        sandbox.cargo_gputest("batches", "--sanitize=memcheck --no-native --test-threads 1 crash_at_exit");
+    run.has("crash_at_exit::b_leaks [memcheck]", Status::Error, "before the leak check");
+}
+
+#[test]
 fn no_test_can_print_a_verdict_for_itself() {
     let run = batches("--test-threads 1 forging");
     run.fails_only(&["forging::a_says_ok", "forging::c_prints_totals"]);
@@ -67,6 +82,14 @@ fn a_missing_or_wrong_panic_is_named() {
         "panicking::otherwise",
         Status::Failed,
         "not as expected: another",
+    );
+}
+
+#[test]
+fn tests_that_should_panic_can_be_left_out() {
+    assert_eq!(
+        batches("on_purpose --exclude-should-panic").with_status(Status::Passed),
+        ["on_purpose::b_clean"]
     );
 }
 
@@ -96,15 +119,26 @@ fn a_second_process_takes_over_tests_and_none_runs_twice() {
     assert_eq!(ran, ["a_waits_for_the_last", "b", "c", "d"].map(|name| format!("meeting::{name}")));
 }
 
+fn runner_variable() -> String {
+    format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", std::env::consts::ARCH.to_uppercase())
+}
+
+#[test]
+fn an_outer_sanitizer_may_see_a_process_with_no_cuda_call() {
+    let sandbox = Sandbox::new();
+    let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
+    let sandbox = sandbox.env("PATH", path).env(&runner_variable(), "compute-sanitizer --error-exitcode 1");
+    sandbox.cargo_gputest("batches", "--isolate own_context::a meeting::b").is_green();
+}
+
 /// Runs through a Cargo runner that is this shell command.
 fn through(runner: &str, arguments: &str) -> Run {
     let sandbox = Sandbox::new().file("runner", runner);
-    let triple = format!("{}_UNKNOWN_LINUX_GNU", std::env::consts::ARCH.to_uppercase());
     // The variable is split at spaces, which the sandbox's path has.
     let script = sandbox.path("runner");
     let sandbox = sandbox.env("RUNNER_SCRIPT", script).env("RUNNER_START", r#". "$RUNNER_SCRIPT""#);
     sandbox
-        .env(&format!("CARGO_TARGET_{triple}_RUNNER"), r#"sh -c eval${IFS}"$RUNNER_START" runner"#)
+        .env(&runner_variable(), r#"sh -c eval${IFS}"$RUNNER_START" runner"#)
         .cargo_gputest("batches", arguments)
 }
 

@@ -24,6 +24,7 @@ use proc_macro::TokenStream;
 /// | `skip_under(racecheck, reason = "…", since = "2025.1", before = "2025.4")` | Skipped under those tools; the versions are optional |
 /// | `expect(racecheck = "race", kernel = "…")` | Runs under that tool only, which must report that kind of finding and no other |
 /// | `allow(api_errors, leaks)` | Those findings do not fail this test |
+/// | `allow(faults)` | It may fault the device. What a tool reports of that still fails it |
 /// | `timeout = "30s"` | The native time limit, which each tool multiplies |
 /// | `exclusive`, `isolated` | Alone on the GPU; alone in a new process |
 /// | `blocking_launches` | Under a tool, each launch waits for its kernel |

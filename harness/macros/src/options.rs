@@ -151,7 +151,7 @@ impl Options {
     }
 
     fn allow(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
-        let mut keys = Keys::new("allowance", &[&["api_errors", "leaks"]]);
+        let mut keys = Keys::new("allowance", &[&["api_errors", "leaks", "faults"]]);
         list(meta, "allow(api_errors, leaks)", |meta| {
             let setting = variant(&format!("allow_{}", keys.take(&meta)?));
             self.settings.push(quote!(#setting));

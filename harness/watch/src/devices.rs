@@ -81,7 +81,13 @@ impl Devices {
     /// Waits for all work, on the thread of the test that has just returned: a context that the
     /// test made itself can be found only there.
     pub fn check(&self) -> Health {
-        let (driver, mut all) = (self.driver, self.held.lock().unwrap_or_else(PoisonError::into_inner));
+        self.check_own().unwrap_or_else(|| self.check_primaries())
+    }
+
+    /// What is wrong with the contexts that are current on this thread. It calls on any that was
+    /// released meanwhile, and memcheck reports that.
+    fn check_own(&self) -> Option<Health> {
+        let (driver, all) = (self.driver, self.held.lock().unwrap_or_else(PoisonError::into_inner));
         gputest_own_calls(|| {
             let is_held =
                 |context| all.iter().any(|(_, held)| held.is_some_and(|held| held.context == context));
@@ -91,10 +97,15 @@ impl Devices {
                 driver.pop_context().ok().map(|_| found)
             });
             // A test may destroy a context of its own.
-            let own = stack.take(64).find(|found| !matches!(found, Health::Good | Health::Reset));
-            let mut primary = all.iter_mut().map(|(device, held)| self.check_primary(*device, held));
-            own.or_else(|| primary.find(|found| *found != Health::Good)).unwrap_or_default()
+            stack.take(64).find(|found| !matches!(found, Health::Good | Health::Reset))
         })
+    }
+
+    /// Waits for the primary contexts, on any thread.
+    pub fn check_primaries(&self) -> Health {
+        let mut all = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut found = all.iter_mut().map(|(device, held)| self.check_primary(*device, held));
+        gputest_own_calls(|| found.find(|found| *found != Health::Good)).unwrap_or_default()
     }
 
     /// A synchronise has the pool give its memory back, and mapping it again costs the next test

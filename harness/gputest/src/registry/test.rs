@@ -156,6 +156,12 @@ impl Test {
         self
     }
 
+    /// It may fault the device. What a tool reports of that still fails it.
+    pub fn allow_faults(mut self) -> Self {
+        self.spec.options.allow.faults = true;
+        self
+    }
+
     /// Its native time limit, which each tool multiplies.
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.spec.options.timeout = Some(limit);

@@ -90,7 +90,7 @@ impl Bench {
     /// Checks again once the test's thread has been joined: dropping its thread-locals may have launched kernels.
     pub(super) fn check_after_join(&self, done: &mut Done) {
         if let Some(devices) = self.devices.get().filter(|_| done.health == Health::Good) {
-            done.health = devices.check();
+            done.health = devices.check_primaries();
             self.is_spoilt.fetch_or(done.health != Health::Good, Ordering::Relaxed);
         }
         // After the synchronise, which is when a kernel's `printf` comes out.

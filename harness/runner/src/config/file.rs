@@ -60,6 +60,7 @@ pub struct Rule<Skip> {
 pub enum Allowance {
     ApiErrors,
     Leaks,
+    Faults,
 }
 
 #[derive(Debug, Deserialize)]

@@ -114,6 +114,7 @@ impl Config {
         settings.blocking_launches = rule.blocking_launches.or(settings.blocking_launches);
         settings.timeout_factor = rule.timeout_factor.map(u32::from).or(settings.timeout_factor);
         settings.allow.api_errors |= rule.allow.contains(&Allowance::ApiErrors);
+        settings.allow.faults |= rule.allow.contains(&Allowance::Faults);
         settings.allow.leaks |= rule.allow.contains(&Allowance::Leaks);
         settings.allow_leaks_from.extend(rule.allow_leaks_from.iter().map(|part| part.0.clone()));
         settings.env.extend(rule.env.clone());

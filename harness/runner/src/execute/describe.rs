@@ -70,9 +70,11 @@ fn describe_ours(binary: &Binary) -> Result<Description, Error> {
 }
 
 fn describe_libtest(binary: &Binary) -> Result<Description, Error> {
-    let list = |flag: Option<&str>| {
+    let list = |flags: &[&str]| {
         let mut command = unchecked(binary);
-        let output = command.args(["--list", "--format", "terse"]).args(flag).stdin(Stdio::null()).output();
+        // libtest takes its unstable flags on any toolchain with this.
+        command.env("RUSTC_BOOTSTRAP", "1");
+        let output = command.args(["--list", "--format", "terse"]).args(flags).stdin(Stdio::null()).output();
         let fix = "run it with --list to see why";
         let output = output.map_err(|error| Error::new(error, fix))?;
         if !output.status.success() {
@@ -87,9 +89,9 @@ fn describe_libtest(binary: &Binary) -> Result<Description, Error> {
             text.lines().filter_map(|line| line.strip_suffix(": test").or(line.strip_suffix(": benchmark")));
         Ok(names.map(String::from).collect::<HashSet<_>>())
     };
-    let (all, ignored) = (list(None)?, list(Some("--ignored"))?);
-    // Older toolchains lack the flag, and then so do their users.
-    let plain = list(Some("--exclude-should-panic")).ok();
+    let (all, ignored) = (list(&[])?, list(&["--ignored"])?);
+    // Without it, only our own flag of that name goes without effect.
+    let plain = list(&["-Zunstable-options", "--exclude-should-panic"]).ok();
     let spec = |name: String| TestSpec {
         ignored: ignored.contains(&name).then(String::new),
         should_panic: plain.as_ref().is_some_and(|plain| !plain.contains(&name)),

@@ -2,7 +2,9 @@
 
 use crate::protocol::WorkerRole;
 use crate::{Binary, os};
-use gputest_watch::preload::{ENTRY_VARIABLE, IMAGE, PACE_VARIABLE, TARGET_VARIABLE, TRACER_VARIABLE};
+use gputest_watch::preload::{
+    ENTRY_VARIABLE, IMAGE, PACE_VARIABLE, TARGET_VARIABLE, TOOL_VARIABLE, TRACER_VARIABLE,
+};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::sync::OnceLock;
@@ -37,6 +39,7 @@ pub fn variables(
         (LD_PRELOAD, Some(all)),
         (ENTRY_VARIABLE, Some(entry.into())),
         (TARGET_VARIABLE, Some(binary.path.clone().into())),
+        (TOOL_VARIABLE, role.tool.map(|tool| tool.name().into())),
         (PACE_VARIABLE, role.pace.then(|| "1".into())),
         (TRACER_VARIABLE, role.tracer.clone().map(Into::into)),
     ];

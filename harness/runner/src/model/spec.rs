@@ -89,11 +89,14 @@ pub struct Expect {
 
 /// `allow(…)`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Allow {
     /// CUDA calls may return errors.
     pub api_errors: bool,
     /// Memory may stay allocated.
     pub leaks: bool,
+    /// A kernel may fault the device.
+    pub faults: bool,
 }
 
 /// The options of `#[gpu_test(…)]`.

@@ -151,6 +151,7 @@ impl<'a> Planner<'a> {
             limit: limit.map(|limit| limit.saturating_mul(factor)),
             allow: Allow {
                 api_errors: options.allow.api_errors || settings.allow.api_errors,
+                faults: options.allow.faults || settings.allow.faults,
                 leaks: options.allow.leaks || settings.allow.leaks,
             },
             uses_gpu: role == Role::Gpu

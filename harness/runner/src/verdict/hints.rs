@@ -104,3 +104,7 @@ pub fn died(how: &str, output: &str) -> String {
         format!("its process {how} before the test finished")
     }
 }
+
+pub fn fault_on_purpose(check: &Check<'_>) -> String {
+    format!("if the test provokes the fault on purpose, {}", entry(check, "allow = [\"faults\"]"))
+}

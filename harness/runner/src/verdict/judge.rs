@@ -144,7 +144,11 @@ fn finished(evidence: &Evidence<'_>, done: &Done, unchecked: Option<String>, res
         && done.health != Health::Capturing;
     match (&done.health, body) {
         _ if explained => {}
+        (Health::Faulted(_), None) if check.terms.allow.faults => result.waived.records += 1,
         (Health::Faulted(error), _) => {
+            if (check.test.spec.should_panic || check.is_libtest()) && body.is_none() {
+                result.notes.push(hints::fault_on_purpose(check));
+            }
             return result.rule(Status::Failed, format!("a kernel faulted the device: {error}"));
         }
         (_, Some(message)) => return result.rule(Status::Failed, message),

@@ -1,6 +1,8 @@
 //! What the library does in the process that it watches.
 
-use super::{Answer, ENTRY_VARIABLE, Observed, PACE_VARIABLE, TARGET_VARIABLE, TRACER_VARIABLE, Told};
+use super::{
+    Answer, ENTRY_VARIABLE, Observed, PACE_VARIABLE, TARGET_VARIABLE, TOOL_VARIABLE, TRACER_VARIABLE, Told,
+};
 use crate::devices::Devices;
 use crate::sys::driver::Driver;
 use crate::sys::{loader, pace, streams, threads, tracer};
@@ -20,6 +22,8 @@ struct Watch {
     pid: u32,
     main_thread: c_long,
     is_tracing: bool,
+    /// Someone else's sanitizer would fail the run for a failed call of ours.
+    has_outer: bool,
     is_retired: AtomicBool,
     devices: OnceLock<Devices>,
     /// What a test's thread found as it returned, until libtest has joined it.
@@ -54,8 +58,8 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
     let attached = attachment::is_in_environment() || attachment::is_loaded();
     let Some(channel) = connect(attached) else { return };
     // The tests and their children see the environment that `cargo test` would give them.
-    let [_, entry, pace, tracer] =
-        [TARGET_VARIABLE, ENTRY_VARIABLE, PACE_VARIABLE, TRACER_VARIABLE].map(|name| {
+    let [_, entry, tool, pace, tracer] =
+        [TARGET_VARIABLE, ENTRY_VARIABLE, TOOL_VARIABLE, PACE_VARIABLE, TRACER_VARIABLE].map(|name| {
             let value = env::var_os(name);
             set_variable(name, None);
             value
@@ -71,6 +75,7 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
         pid: process::id(),
         main_thread: threads::current(),
         is_tracing: tracer.is_some_and(|library| trace::start(library.as_ref(), None)),
+        has_outer: attached && tool.is_none(),
         is_retired: AtomicBool::new(false),
         devices: OnceLock::new(),
         returned: Mutex::new(None),
@@ -102,7 +107,7 @@ pub fn slot_of_new_thread() -> Option<usize> {
 pub fn watch_test(slot: usize, thread: &mut dyn FnMut()) {
     marks::in_slot(slot, thread);
     if let Some(watch) = watch() {
-        let health = watch.devices().map(Devices::check).unwrap_or_default();
+        let health = watch.devices().filter(|_| !watch.has_outer).map(Devices::check).unwrap_or_default();
         *watch.returned.lock().unwrap_or_else(PoisonError::into_inner) = Some(health);
     }
 }
@@ -143,7 +148,7 @@ impl Watch {
     fn observe(&self, mut health: Health) -> Observed {
         let devices = self.devices();
         if let Some(devices) = devices.filter(|_| health == Health::Good) {
-            health = devices.check();
+            health = devices.check_primaries();
         }
         let trace = self.is_tracing.then(|| trace::take(false));
         // Keeping the context saves each later test from making one. A fault outlives the test's own.

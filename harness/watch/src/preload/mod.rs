@@ -17,6 +17,8 @@ pub static IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libgputest_w
 pub const TARGET_VARIABLE: &str = "GPUTEST_WATCH_TARGET";
 /// The library's own entry in `LD_PRELOAD`, which is one of the supervisor's descriptors under `/proc`.
 pub const ENTRY_VARIABLE: &str = "GPUTEST_WATCH_ENTRY";
+/// Set under one of our tools, whose reports of our own failed calls the supervisor drops.
+pub const TOOL_VARIABLE: &str = "GPUTEST_WATCH_TOOL";
 /// Set to shorten racecheck's polling interval.
 pub const PACE_VARIABLE: &str = "GPUTEST_WATCH_PACE";
 /// The Sanitizer API library to trace the tests with.

@@ -51,6 +51,7 @@ pub struct Parser {
     counted: u64,
     target_failed: bool,
     target_crashed: bool,
+    has_leak_summary: bool,
     no_cuda_call: bool,
 }
 
@@ -70,6 +71,7 @@ impl Parser {
             counted: 0,
             target_failed: false,
             target_crashed: false,
+            has_leak_summary: false,
             no_cuda_call: false,
         }
     }
@@ -121,6 +123,11 @@ impl Parser {
     /// Whether the tool says that a signal ended its target, or a child of it.
     pub fn target_crashed(&self) -> bool {
         self.target_crashed
+    }
+
+    /// Whether a leak check has run.
+    pub fn has_leak_summary(&self) -> bool {
+        self.has_leak_summary
     }
 
     /// Whether the tool has written its count of errors.
@@ -245,8 +252,10 @@ impl Parser {
             self.target_failed = true;
         } else if line.contains("terminated before first instrumented API call") {
             self.no_cuda_call = true;
+        } else if line.starts_with("LEAK SUMMARY:") {
+            self.has_leak_summary = true;
         } else {
-            return line.starts_with("LEAK SUMMARY:");
+            return false;
         }
         true
     }

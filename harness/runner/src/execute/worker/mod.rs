@@ -1,10 +1,11 @@
 //! A warm worker: one process that is handed one test at a time. A libtest binary is told its
 //! tests at the start, and can only be stopped between two.
 
-use super::describe::Prober;
+mod finish;
+mod start;
+
 use super::gate::Held;
 use super::ledger::Ledger;
-use super::libtest::Libtest;
 use super::link::{Heard, Link};
 use super::{Context, End, Evidence, Session, StartFailure};
 use crate::plan::Check;
@@ -16,8 +17,6 @@ use std::time::{Duration, Instant};
 
 /// A tool's passes wait for their worker's end, so that a lost worker loses this much at most.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
-/// The names travel on a command line, for which Linux promises 128 KiB.
-const MOST_NAME_BYTES: usize = 100_000;
 
 /// What is known of a test while it runs.
 #[derive(Debug, Clone, Copy)]
@@ -59,111 +58,7 @@ pub struct Worker<'a> {
     patience: Duration,
 }
 
-/// The first of `checks` that one libtest process would run in this order.
-fn batch<'a>(checks: &[Check<'a>]) -> impl Iterator<Item = &'a str> {
-    let follows = |pair: &&[Check<'a>]| pair[0].name() < pair[1].name() && !pair[0].terms.setup.isolated;
-    let mut bytes = 0;
-    let fits = move |check: &&Check<'a>| {
-        bytes += check.name().len() + size_of::<usize>();
-        bytes <= MOST_NAME_BYTES
-    };
-    let later = checks.windows(2).take_while(follows).map(|pair| &pair[1]).take_while(fits);
-    checks.first().into_iter().chain(later).map(Check::name)
-}
-
 impl<'a> Worker<'a> {
-    /// Starts a worker for `checks`, unless `abandon` says meanwhile that none is needed. They share a
-    /// setup. One of ours can run any others that do too; see [`Self::can_run`].
-    pub fn start(
-        context: &'a Context<'a>,
-        checks: &[Check<'a>],
-        device: usize,
-        prober: Option<Prober>,
-        abandon: &dyn Fn() -> bool,
-    ) -> Result<Self, StartFailure> {
-        let like = checks.first().ok_or(StartFailure::Abandoned)?;
-        let starts_at_once = like.is_libtest() && !like.is_preloaded();
-        let first_claim = (starts_at_once && like.terms.uses_gpu).then(|| context.claim(device, Some(like)));
-        let (number, born) = (context.next_worker(), Instant::now());
-        let (command, log) = context.command(like, number, device).map_err(StartFailure::Failed)?;
-        let (role, shows_output) = (context.role(like), context.shows_output(like.binary()));
-        let link = match prober.filter(|prober| prober.0.role == role) {
-            Some(Prober(link)) => Ok(link),
-            None if like.is_libtest() => {
-                let libtest = Libtest::new(batch(checks).map(String::from).collect(), !starts_at_once);
-                Link::spawn_libtest(command, role, libtest, shows_output)
-            }
-            None => Link::spawn(command, role, !shows_output),
-        };
-        let link = link.map_err(StartFailure::Failed)?;
-        let (least, most) = (Duration::from_secs(20), Duration::from_secs(600));
-        let patience = like.terms.limit.map_or(most, |limit| limit.clamp(least, most));
-        let ledger = Ledger::new(context, number, device, log);
-        let mut worker = Self {
-            context,
-            link,
-            ledger,
-            state: State::Fit,
-            is_open: false,
-            first_claim,
-            born,
-            warm_up: None,
-            patience,
-        };
-        worker.prepare(like, abandon)?;
-        Ok(worker)
-    }
-
-    /// Waits until the worker is up, with the GPU open if `check` needs it, on no test's clock.
-    fn prepare(&mut self, check: &Check<'a>, abandon: &dyn Fn() -> bool) -> Result<(), StartFailure> {
-        let open = check.terms.uses_gpu;
-        let _claim =
-            (open && !check.is_libtest()).then(|| self.context.claim(self.ledger.session.device, None));
-        if open {
-            self.ledger.count_context();
-        }
-        self.link.send(&Request::Prepare { open });
-        let what = match self.wait(Some(self.patience), None, &|_| abandon()) {
-            Waited::Reply(Reply::Prepared(_)) if check.pass.tool().is_some() && !self.link.attached => {
-                "compute-sanitizer did not attach to the test process; `cargo gputest doctor` tells whether it works on this machine".into()
-            }
-            Waited::Reply(Reply::Prepared(free)) => {
-                (self.is_open, self.link.may_poll) = (open, open);
-                free.map(|free| self.context.free_bytes.get_or_init(|| free));
-                self.link.capture.take();
-                self.ledger.settle(None);
-                return Ok(());
-            }
-            Waited::Reply(Reply::Refused(cause, fix)) => format!("{cause}; {fix}"),
-            Waited::Stopped => {
-                self.link.end();
-                let _ = self.ledger.session.log.take().map(std::fs::remove_file);
-                return Err(StartFailure::Abandoned);
-            }
-            Waited::Late => format!("the worker did not start within {} s; check the GPU with `cargo gputest doctor`", self.patience.as_secs()),
-            _ => {
-                let status = self.link.end_after_death();
-                self.ledger.read_to_end(None);
-                let who = if check.pass.tool().is_some() { "compute-sanitizer or its target" } else { "the worker" };
-                format!("{who} {} before the first test; check the machine with `cargo gputest doctor`", self.ledger.describe_exit(status))
-            }
-        };
-        self.link.end();
-        self.state = State::Ended(None);
-        self.ledger.read_to_end(None);
-        let log = self
-            .ledger
-            .session
-            .log
-            .as_ref()
-            .filter(|log| log.exists())
-            .map(|log| format!("log: {}", log.display()));
-        let said = [Some(what), self.ledger.trouble().map(String::from), Some(self.link.capture.take()), log];
-        Err(StartFailure::Failed(
-            said.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"),
-        ))
-    }
-
     fn wait(
         &mut self,
         limit: Option<Duration>,
@@ -300,45 +195,5 @@ impl<'a> Worker<'a> {
     /// Takes the last test's evidence out of the session. For native tests, which wait for nothing.
     pub fn take_last(&mut self) -> Option<(Evidence<'a>, &Session<'a>)> {
         Some((self.ledger.session.ran.pop()?, &self.ledger.session))
-    }
-
-    /// Has the worker exit, which runs memcheck's leak check.
-    pub fn finish(mut self) -> Session<'a> {
-        self.ledger.lacks_cuda = !self.may_use_gpu();
-        if let State::Ended(status) = self.state {
-            return self.ledger.close(status, false);
-        }
-        self.ledger.reset_flood();
-        self.link.send(&Request::Finish);
-        let answer = self.wait(Some(self.patience), None, &|_| false);
-        let finished = matches!(answer, Waited::Reply(Reply::Finished));
-        let mut last_sign = Instant::now();
-        let mut waiting = matches!(answer, Waited::Reply(_) | Waited::Gone);
-        while waiting && !self.link.await_exit() {
-            if let Some(entries) = self.ledger.read() {
-                self.ledger.book(entries, None);
-                self.ledger.catch_up(None);
-                last_sign = Instant::now();
-            }
-            waiting = last_sign.elapsed() < self.patience && self.context.interrupted().is_none();
-        }
-        let status = self.link.end();
-        self.ledger.read_to_end(None);
-        let code = status.and_then(|status| status.code());
-        let is_libtests =
-            self.link.libtest.as_ref().zip(code).is_some_and(|(it, code)| it.explains_exit(code));
-        let failed = match self.ledger.session.log {
-            _ if is_libtests => false,
-            Some(_) => self.ledger.target_failed() && code.is_some_and(|code| ![0, 86].contains(&code)),
-            None => code != Some(0),
-        };
-        let as_asked = finished && !failed && status.is_some();
-        if !as_asked && self.context.interrupted().is_none() {
-            let how = status.map_or("did not exit".into(), |_| self.ledger.describe_exit(status));
-            self.ledger.session.problem = Some(
-                format!("a worker {how} after its last test\n{}", self.link.capture.take()).trim_end().into(),
-            );
-        }
-        self.ledger.close(status, as_asked)
     }
 }
