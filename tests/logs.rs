@@ -77,6 +77,14 @@ fn a_record_may_hold_blank_lines_and_two_backtraces() {
 }
 
 #[test]
+fn names_that_the_tool_has_mixed_up_are_not_shown() {
+    let sound = String::from_utf8(log("2025.3/memcheck-use_before_alloc-fullpaths")).unwrap();
+    let reading = read(sound.replacen("Host Frame: ", "Host Frame: /a/program in ", 1).as_bytes());
+    let found: Vec<_> = reading.findings.iter().map(|it| (it.kind, it.kernel.as_deref(), it.line)).collect();
+    assert_eq!(found, [(Kind::StreamOrder, None, None); 2]);
+}
+
+#[test]
 fn the_newest_wording_of_a_stream_race_is_no_overflow() {
     let reading = read(&log("2026.4/memcheck-cross_stream-fullpaths"));
     assert_eq!(reading.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [Kind::StreamOrder]);

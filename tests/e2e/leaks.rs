@@ -71,3 +71,10 @@ fn a_process_wide_cache_is_told_how_to_allow_itself() {
 fn a_skip_does_not_hide_a_leak() {
     memcheck("leak::forgets_and_skips").fails_only(&["leak::forgets_and_skips [memcheck]"]);
 }
+
+#[test]
+fn a_leak_stays_its_own_when_the_tool_mixes_up_its_names() {
+    Sandbox::new().scenes("--sanitize=memcheck --no-native --test-threads 1 --exact leak::forgets leak::mixes_up_the_tools_names")
+        .fails_only(&["leak::forgets [memcheck]"])
+        .finding("leak::forgets [memcheck]", Kind::Leak);
+}

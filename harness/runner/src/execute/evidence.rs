@@ -94,6 +94,8 @@ pub struct Session<'a> {
     pub strays: Findings,
     /// The tests that were running when strays appeared. They are tried first, and not yet blamed.
     pub suspects: BTreeSet<usize>,
+    /// Whether the tool may have mixed up the names in its backtraces, and so whose each leak is.
+    pub has_doubtful_names: bool,
     pub close: Close,
     /// What went wrong after its last test.
     pub problem: Option<String>,
@@ -103,7 +105,17 @@ impl Session<'_> {
     /// One that has run nothing yet.
     pub fn new(worker: u32, device: usize) -> Self {
         let (ran, strays, suspects) = Default::default();
-        Self { worker, device, log: None, ran, strays, suspects, close: Close::Complete, problem: None }
+        Self {
+            worker,
+            device,
+            log: None,
+            ran,
+            strays,
+            suspects,
+            has_doubtful_names: false,
+            close: Close::Complete,
+            problem: None,
+        }
     }
 }
 

@@ -112,11 +112,15 @@ impl<'a> Ledger<'a> {
 
     fn book_record(&mut self, record: Record, running: Option<usize>) {
         let kind = record.finding.kind;
-        if kind == Kind::ApiError && record.backtrace.is_workers_own() {
+        self.session.has_doubtful_names |= record.is_doubtful;
+        if kind == Kind::ApiError && !record.is_doubtful && record.backtrace.is_workers_own() {
             // The worker reports what its own calls return.
             return;
         }
-        let named = record.backtrace.slot().filter(|slot| *slot < self.session.ran.len());
+        let named = match record.is_doubtful {
+            true => running.filter(|_| kind != Kind::Leak),
+            false => record.backtrace.slot().filter(|slot| *slot < self.session.ran.len()),
+        };
         let ran = &mut self.session.ran;
         let allowed_from = ran.first().map_or(&[][..], |first| &first.check.terms.setup.allow_leaks_from);
         let is_allowed = || {

@@ -29,10 +29,12 @@ fn was_reset(evidence: &Evidence<'_>) -> bool {
     evidence.done().is_some_and(|done| done.health == Health::Reset)
 }
 
-/// Whether the leaks in a session's log are real. After a fault nothing can be freed, and a reset
-/// shows what earlier tests' fixtures still held. Either ends the worker, so it is the last test's doing.
+/// Whether the leaks in a session's log are real. After a fault nothing can be freed, a reset shows
+/// what earlier tests' fixtures still held, and mixed-up names hide whose a leak is. Each ends the worker,
+/// so it is the last test's doing.
 pub(super) fn leaks_are_real(session: &Session<'_>, slot: usize) -> bool {
-    let spoils = |last: &Evidence<'_>| last.faulted() || (was_reset(last) && slot + 1 < session.ran.len());
+    let spoils_earlier = |last| was_reset(last) || session.has_doubtful_names;
+    let spoils = |last| Evidence::faulted(last) || (spoils_earlier(last) && slot + 1 < session.ran.len());
     session.close == Close::Complete && !session.ran.last().is_some_and(spoils)
 }
 

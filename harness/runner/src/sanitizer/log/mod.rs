@@ -3,6 +3,7 @@
 
 mod findings;
 mod frames;
+mod names;
 mod numbers;
 mod parser;
 mod reading;

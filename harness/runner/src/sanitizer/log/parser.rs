@@ -1,4 +1,5 @@
 use super::frames::Backtrace;
+use super::names::Names;
 use super::numbers;
 use super::record::{Assertion, Record};
 use crate::model::{Kind, counted};
@@ -52,6 +53,7 @@ pub struct Parser {
     target_failed: bool,
     target_crashed: bool,
     has_leak_summary: bool,
+    names: Names,
     no_cuda_call: bool,
 }
 
@@ -72,6 +74,7 @@ impl Parser {
             target_failed: false,
             target_crashed: false,
             has_leak_summary: false,
+            names: Names::Sound,
             no_cuda_call: false,
         }
     }
@@ -267,7 +270,12 @@ impl Parser {
             return;
         }
         self.records += 1;
+        self.names = self.names.after(&headline, &frames);
         let mut record = Record::new(&headline, &body, Backtrace(frames));
+        record.is_doubtful = self.names != Names::Sound;
+        if self.names == Names::MixedUp {
+            record.forget_names();
+        }
         if headline.starts_with("Program hit ") {
             record.finding.details.extend(self.explanation.take().map(|earlier| earlier.finding.message));
             // Libraries look for newer entry points this way, and do without them.

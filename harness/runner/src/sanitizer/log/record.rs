@@ -5,6 +5,9 @@ use crate::model::{Finding, Kind, Location};
 /// The errors that a faulted context returns from every later call. Both APIs number them alike.
 const STICKY: &[u64] = &[700, 702, 710, 714, 715, 716, 717, 718, 719];
 
+/// The headlines for a copy or a fill of pooled memory that is not ordered with its allocation or its free.
+pub(super) const UNORDERED_CALLS: [&str; 2] = ["Use-before-alloc", "Use-after-free"];
+
 /// One report of the tool.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Record {
@@ -20,6 +23,8 @@ pub struct Record {
     pub bytes: u64,
     /// Whether a device frame is in the toolkit's cooperative groups.
     pub in_cooperative_groups: bool,
+    /// Whether the names in its backtrace may be those of another record.
+    pub is_doubtful: bool,
 }
 
 impl Record {
@@ -49,7 +54,15 @@ impl Record {
             on_host,
             bytes,
             in_cooperative_groups: body.contains("cooperative_groups"),
+            is_doubtful: false,
         }
+    }
+
+    /// Drops its names, which are known to be wrong.
+    pub(super) fn forget_names(&mut self) {
+        let finding = &mut self.finding;
+        (self.backtrace, finding.kernel, finding.file, finding.line) = Default::default();
+        finding.details.push("the tool has mixed up the names in this log, so no place is shown".into());
     }
 }
 
@@ -73,7 +86,7 @@ fn kind(headline: &str, body: &str) -> Kind {
         Kind::Barrier
     } else if starts(&["Warp assert", "Assert"]) {
         Kind::DeviceAssert
-    } else if starts(&["Use-before-alloc", "Use-after-free"])
+    } else if starts(&UNORDERED_CALLS)
         || says(&["is potentially accessed", "is potentially made", "Use-before-alloc"])
     {
         Kind::StreamOrder
