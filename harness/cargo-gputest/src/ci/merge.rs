@@ -3,9 +3,9 @@
 use super::join::{Part, join};
 use super::plan::Plan;
 use crate::report::{self, ReportOptions};
-use gputest_runner::baseline::Baseline;
 use gputest_runner::files::is_same;
 use gputest_runner::model::Results;
+use gputest_runner::options::ResultFiles;
 use gputest_runner::{Error, Exit};
 use std::path::PathBuf;
 
@@ -18,15 +18,8 @@ pub struct MergeOptions {
     /// Check the results against this file from `matrix --plan`
     #[arg(long, value_name = "FILE", env = "GPUTEST_PLAN")]
     pub plan: Option<PathBuf>,
-    /// Fail only on what is absent from this earlier results file
-    #[arg(long, value_name = "FILE", env = "GPUTEST_BASELINE")]
-    pub baseline: Option<PathBuf>,
-    /// Write the merged results as JSON
-    #[arg(long, value_name = "FILE", env = "GPUTEST_JSON")]
-    pub json: Option<PathBuf>,
-    /// Write the merged results as JUnit XML
-    #[arg(long, value_name = "FILE", env = "GPUTEST_JUNIT")]
-    pub junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub results: ResultFiles,
     #[command(flatten)]
     pub reports: ReportOptions,
 }
@@ -34,7 +27,7 @@ pub struct MergeOptions {
 /// Joins the jobs' results, prints the summary and writes the reports.
 pub fn merge(options: &MergeOptions) -> Result<Exit, Error> {
     let plan = options.plan.as_deref().map(Plan::load).transpose()?;
-    let baseline = Baseline::for_run(options.baseline.as_deref(), options.json.as_deref())?;
+    let baseline = options.results.load_baseline()?;
     let mut parts = load(options)?;
     let mut results = match parts.iter().position(|part| !part.results.jobs.is_empty()) {
         None => join(parts, plan.as_ref()),
@@ -58,13 +51,14 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Error> {
     // A closed pipe must not cost the files or change the verdict.
     let _ = report::print(&results, &mut anstream::stdout().lock());
     drop(pause);
-    let saved = results.save_reports(options.json.as_deref(), options.junit.as_deref());
+    let saved = options.results.save(&results);
     saved.and(options.reports.write(&results))?;
     Ok(results.exit())
 }
 
 fn load(options: &MergeOptions) -> Result<Vec<Part>, Error> {
-    let outputs = [&options.json, &options.junit, &options.reports.html, &options.reports.sarif];
+    let outputs =
+        [&options.results.json, &options.results.junit, &options.reports.html, &options.reports.sarif];
     // `*.json` may well take in the plan.
     let files =
         options.files.iter().filter(|file| !options.plan.as_ref().is_some_and(|plan| is_same(plan, file)));

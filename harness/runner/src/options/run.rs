@@ -1,3 +1,4 @@
+use super::ResultFiles;
 use super::{LibtestOptions, Selection};
 use crate::model::{Pass, Scale, Tool};
 use clap::builder::BoolishValueParser;
@@ -106,15 +107,9 @@ pub struct Options {
     /// List the kernels that were loaded and that no test launched
     #[arg(long, env = "GPUTEST_UNLAUNCHED", value_parser = BoolishValueParser::new())]
     pub unlaunched: bool,
-    /// Fail only on what is absent from this earlier results file
-    #[arg(long, value_name = "FILE", env = "GPUTEST_BASELINE")]
-    pub baseline: Option<PathBuf>,
-    /// Write the results as JSON
-    #[arg(long, value_name = "FILE", env = "GPUTEST_JSON")]
-    pub json: Option<PathBuf>,
-    /// Write the results as JUnit XML
-    #[arg(long, value_name = "FILE", env = "GPUTEST_JUNIT")]
-    pub junit: Option<PathBuf>,
+    /// The results to compare with, and to write.
+    #[command(flatten)]
+    pub files: ResultFiles,
     /// Which tests to take.
     #[command(flatten)]
     pub selection: Selection,

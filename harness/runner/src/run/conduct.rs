@@ -1,6 +1,5 @@
 use super::prepare::{Prepared, prepare};
 use super::series::write_reports;
-use crate::baseline::Baseline;
 use crate::collect::Collector;
 use crate::execute::{Context, InProcess, Prober, Session, run_in_process};
 use crate::history::History;
@@ -64,7 +63,7 @@ pub fn run(run: Run<'_>, reporter: &mut dyn Reporter) -> Result<Results, Error> 
     // An outer sanitizer would report a spare worker that is ended unused, and any rerun a second time.
     let (most_workers, confirmations) =
         if run.outer.is_some() { (1, 0) } else { (options.most_workers()?, CONFIRMATIONS) };
-    let baseline = Baseline::for_run(options.baseline.as_deref(), options.json.as_deref())?;
+    let baseline = options.files.load_baseline()?;
     let Selected { mut tests, matched, total } = plan::select(run.suites, &options.selection)?;
     let state = state::folder(options, run.suites.first().map(|suite| suite.binary.path.as_path()));
     let Prepared { context, prober, mut notes } = prepare(&run, &tests, &state)?;
@@ -132,7 +131,7 @@ pub fn run(run: Run<'_>, reporter: &mut dyn Reporter) -> Result<Results, Error> 
 }
 
 fn describe_run(run: &Run<'_>, context: &Context<'_>, planned_tests: usize) -> Result<RunInfo, Error> {
-    let is_stored = run.options.json.is_some();
+    let is_stored = run.options.files.json.is_some();
     Ok(RunInfo {
         build: if is_stored { build_id(run.suites)? } else { String::new() },
         shard: run.options.selection.shard,

@@ -14,7 +14,7 @@ fn series(options: &Options) -> Option<String> {
     let parent = procfs::parent(std::process::id())?;
     let program = procfs::command_line(parent).into_iter().next()?;
     let is_runner = ["cargo", "cargo-nextest"].iter().any(|name| Path::new(&program).ends_with(name));
-    let files = [&options.json, &options.junit]
+    let files = [&options.files.json, &options.files.junit]
         .map(|path| path.as_deref().and_then(|path| std::path::absolute(path).ok()));
     let name = format!("{parent} {} {files:?}", procfs::start_time(parent)?);
     is_runner.then(|| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(name.as_bytes())))
@@ -40,8 +40,8 @@ fn add(mut all: Results, new: &Results) -> Results {
 
 /// Writes `--json` and `--junit`.
 pub fn write_reports(options: &Options, results: &Results, state: &Path) -> Result<(), Error> {
-    let write = |results: &Results| results.save_reports(options.json.as_deref(), options.junit.as_deref());
-    let wanted = options.json.is_some() || options.junit.is_some();
+    let write = |results: &Results| options.files.save(results);
+    let wanted = options.files.json.is_some() || options.files.junit.is_some();
     let Some(name) = wanted.then(|| series(options)).flatten() else { return write(results) };
     let folder = state.join("series");
     let lock =

@@ -62,7 +62,7 @@ impl<'a> Sink<'a> for Pool<'a> {
     fn result(&self, check: &Check<'a>, result: TestResult) {
         let options = self.context.options;
         // The baseline is applied later; a failure that it knows must not stop the run.
-        let stops = options.fail_fast && options.baseline.is_none() && result.status.is_failure();
+        let stops = options.fail_fast && options.files.baseline.is_none() && result.status.is_failure();
         self.tell(Message::Result(check.clone(), Box::new(result)));
         if stops {
             self.stop();
