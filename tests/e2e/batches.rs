@@ -63,6 +63,20 @@ fn an_allowed_record_does_not_hide_a_crash_before_the_leak_check() {
 }
 
 #[test]
+fn a_child_left_on_the_gpu_is_no_pass() {
+    let guilty = "left_child::a_on_the_gpu [racecheck]";
+    // The child is known by the name of the file that it has mapped, which a link would hide.
+    let sandbox = Sandbox::new();
+    let driver = sandbox.path("stand_in_cuda/libcuda.so.1");
+    std::fs::remove_file(&driver).and_then(|()| std::fs::copy(built("stand_in_cuda"), &driver)).unwrap();
+    sandbox
+        .cargo_gputest("batches", &format!("{RACECHECK} left_child"))
+        .fails_only(&[guilty])
+        .has(guilty, Status::Error, "child process on the GPU")
+        .leaves_no_process();
+}
+
+#[test]
 fn no_test_can_print_a_verdict_for_itself() {
     let run = batches("--test-threads 1 forging");
     run.fails_only(&["forging::a_says_ok", "forging::c_prints_totals"]);

@@ -46,30 +46,16 @@ mod linux {
         static stdout: *mut libc::FILE;
     }
 
-    /// Has C's output leave by the line, so that a crash loses none, and makes the processes that a
-    /// test's children abandon our own, so that they are seen.
-    pub fn become_worker() {
-        // SAFETY: `stdout` is the C library's open stream, and neither call takes other memory.
-        unsafe {
-            libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0);
-            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong);
-        }
+    /// Has C's output leave by the line, so that a crash loses none.
+    pub fn write_by_the_line() {
+        // SAFETY: `stdout` is the C library's open stream, and the call takes no other memory.
+        unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
     }
 
     /// The calling thread's number.
     pub fn thread_id() -> u32 {
         // SAFETY: the call takes nothing and cannot fail.
         unsafe { libc::syscall(libc::SYS_gettid) as u32 }
-    }
-
-    /// Whether there is any child, ended or not, that nobody has waited for.
-    pub fn has_children() -> bool {
-        let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
-        // SAFETY: `info` has room for the answer. `WNOWAIT` leaves the child to its owner.
-        unsafe {
-            libc::waitid(libc::P_ALL, 0, info.as_mut_ptr(), libc::WEXITED | libc::WNOHANG | libc::WNOWAIT)
-                == 0
-        }
     }
 
     /// A number that grows whenever a child has been waited for. `None` if children vanish unseen.

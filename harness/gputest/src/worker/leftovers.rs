@@ -1,8 +1,8 @@
 //! Finding the processes and threads that a test left running.
 
-use crate::sys::process;
 use gputest_runner::os::{self, procfs};
 use gputest_runner::protocol::Leftovers;
+use gputest_watch::sys::children::has_children;
 use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -37,15 +37,10 @@ impl Census {
 
     /// What is left of the test that ran on `own_thread`. Its processes are killed.
     pub fn leftovers(&mut self, own_thread: u32) -> Leftovers {
-        let us = std::process::id();
-        let mut found = Leftovers { threads: self.new_threads_at_work(own_thread), ..Leftovers::default() };
-        if process::has_children() {
-            let children = procfs::descendants(us);
-            found.children = children.len();
-            found.child_uses_gpu = children.iter().any(|child| procfs::has_mapped(*child, "libcuda.so"));
-            os::kill_descendants(us);
-        }
-        found
+        let threads = self.new_threads_at_work(own_thread);
+        let children =
+            if has_children() { os::end_children(std::process::id()) } else { Leftovers::default() };
+        Leftovers { threads, ..children }
     }
 
     fn new_threads_at_work(&mut self, own_thread: u32) -> usize {

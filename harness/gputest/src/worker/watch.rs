@@ -5,7 +5,7 @@ use crate::sys::process;
 use gputest_runner::protocol::{Done, WorkerRole};
 use gputest_watch::sys::driver::Driver;
 use gputest_watch::sys::tap::Tap;
-use gputest_watch::sys::{pace, tracer};
+use gputest_watch::sys::{children, pace, tracer};
 use gputest_watch::trace::{self, ListKernels};
 use object::read::elf::{ElfFile64, Sym};
 
@@ -28,7 +28,8 @@ pub struct Watch {
 impl Watch {
     /// Call it before the driver starts.
     pub fn new(role: &WorkerRole) -> Self {
-        process::become_worker();
+        process::write_by_the_line();
+        children::adopt_orphans();
         if role.pace {
             pace::quicken_racecheck();
         }
@@ -61,7 +62,7 @@ impl Watch {
     pub fn after_test(&mut self, done: &mut Done, thread: u32) {
         // An exclusion covers child processes too, and their launches are not seen.
         let had_children = self.minds_children()
-            && (process::has_children()
+            && (children::has_children()
                 || self.children_mark.is_none()
                 || self.children_mark != process::children_mark());
         done.leftovers = self.census.leftovers(thread);

@@ -4,7 +4,8 @@
 
 use super::capture::Capture;
 use super::libtest_output::{Totals, announcement, failure_message, has_passed, totals, without_word};
-use crate::protocol::{Done, Outcome, Reply, Request};
+use crate::os;
+use crate::protocol::{Done, Leftovers, Outcome, Reply, Request};
 use gputest_watch::preload::{Answer, Observed, Told};
 use std::collections::VecDeque;
 
@@ -46,12 +47,15 @@ pub struct Libtest {
     coming: VecDeque<String>,
     /// Without our library it has one test, which starts at once.
     is_watched: bool,
-    pub is_greeted: bool,
+    /// Its process, once our library has greeted us from there.
+    pub pid: Option<u32>,
     phase: Phase,
     /// What was printed since the last test's thread ended.
     between: Capture,
     should_panic: bool,
     counted: Totals,
+    /// What the last test left running.
+    leftovers: Leftovers,
     pub uses_cuda: bool,
 }
 
@@ -61,11 +65,12 @@ impl Libtest {
         Self {
             coming: names.into(),
             is_watched,
-            is_greeted: false,
+            pid: None,
             phase: Phase::Between(None),
             between: Capture::with_tail(MOST_BETWEEN),
             should_panic: false,
             counted: Totals::default(),
+            leftovers: Leftovers::default(),
             uses_cuda: false,
         }
     }
@@ -115,11 +120,14 @@ impl Libtest {
     pub fn hear(&mut self, told: Told, own: &mut Capture) -> Step {
         match told {
             Told::Hello { pid, attached } => {
-                self.is_greeted = true;
+                self.pid = Some(pid);
                 Step::reply(Reply::Hello { protocol: crate::protocol::VERSION, pid, attached })
             }
             Told::Done(observed) => {
                 self.uses_cuda = observed.uses_cuda;
+                // Now, while it waits: after its last test it goes on to exit.
+                self.leftovers =
+                    self.pid.filter(|_| observed.has_children).map(os::end_children).unwrap_or_default();
                 self.phase = Phase::Between(Some(observed));
                 Step::answer(if self.coming.is_empty() { Answer::Retire } else { Answer::GoOn })
             }
@@ -164,7 +172,7 @@ impl Libtest {
             (self.phase, self.between) = (Phase::Over, Capture::default());
             return Some(self.done(self.last_has_passed(totals).zip(Some(tail)), observed, own));
         }
-        if !self.is_greeted && announcement(&self.between.text(), self.next()?).is_some() {
+        if self.pid.is_none() && announcement(&self.between.text(), self.next()?).is_some() {
             return Some(Reply::Refused(
                 "gputest's library did not get into the test process".into(),
                 "link it with glibc dynamically, and have its Cargo runner pass on standard input".into(),
@@ -218,6 +226,6 @@ impl Libtest {
         };
         *(if has_passed { &mut self.counted.passed } else { &mut self.counted.failed }) += 1;
         let Observed { health, trace, .. } = observed;
-        Reply::Done(Box::new(Done { outcome, health, trace, ..Done::default() }))
+        Reply::Done(Box::new(Done { outcome, health, trace, leftovers: self.leftovers, ..Done::default() }))
     }
 }

@@ -144,7 +144,7 @@ impl Link {
             }
             self.searched = self.received.len();
             let is_due = self.last_tick.elapsed() >= TICK;
-            let is_mute = self.libtest.as_ref().is_some_and(|libtest| !libtest.is_greeted);
+            let is_mute = self.libtest.as_ref().is_some_and(|libtest| libtest.pid.is_none());
             // Seen before the last look at the socket, so that its last words are not missed.
             let has_gone = (is_due || is_mute)
                 && (self.process.has_exited() || self.target.is_some_and(|pid| !procfs::is_alive(pid)));

@@ -2,6 +2,8 @@
 
 pub mod procfs;
 
+use crate::protocol::Leftovers;
+
 #[cfg(unix)]
 mod process;
 #[cfg(unix)]
@@ -24,6 +26,14 @@ pub fn share_in_memory(_: &[u8]) -> std::io::Result<String> {
 mod unsupported;
 #[cfg(not(unix))]
 pub use unsupported::*;
+
+/// Kills the processes below `parent`, and tells what they were.
+pub fn end_children(parent: u32) -> Leftovers {
+    let children = procfs::descendants(parent);
+    let child_uses_gpu = children.iter().any(|child| procfs::has_mapped(*child, "libcuda.so"));
+    kill_descendants(parent);
+    Leftovers { children: children.len(), child_uses_gpu, threads: 0 }
+}
 
 /// How a child's standard streams are connected.
 #[derive(Debug, Clone, Copy)]

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::devices::Devices;
 use crate::sys::driver::Driver;
-use crate::sys::{loader, pace, streams, threads, tracer};
+use crate::sys::{children, loader, pace, streams, threads, tracer};
 use crate::{Health, attachment, marks, trace};
 use std::ffi::{OsStr, c_long};
 use std::fs::{self, File};
@@ -24,6 +24,7 @@ struct Watch {
     is_tracing: bool,
     /// Someone else's sanitizer would fail the run for a failed call of ours.
     has_outer: bool,
+    has_tool: bool,
     is_retired: AtomicBool,
     devices: OnceLock<Devices>,
     /// What a test's thread found as it returned, until libtest has joined it.
@@ -69,6 +70,7 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
     let others = Vec::from_iter(others).join(&b':');
     set_variable("LD_PRELOAD", (!others.is_empty()).then(|| OsStr::from_bytes(&others)));
 
+    tool.as_ref().inspect(|_| children::adopt_orphans());
     pace.inspect(|_| pace::quicken_racecheck());
     let watch = Watch {
         channel,
@@ -76,6 +78,7 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
         main_thread: threads::current(),
         is_tracing: tracer.is_some_and(|library| trace::start(library.as_ref(), None)),
         has_outer: attached && tool.is_none(),
+        has_tool: tool.is_some(),
         is_retired: AtomicBool::new(false),
         devices: OnceLock::new(),
         returned: Mutex::new(None),
@@ -160,6 +163,11 @@ impl Watch {
         // Making it is no part of the next test.
         tracer::take_driver_micros();
         streams::flush_output();
-        Observed { health, trace, uses_cuda: devices.is_some() }
+        Observed {
+            health,
+            trace,
+            uses_cuda: devices.is_some(),
+            has_children: self.has_tool && children::has_children(),
+        }
     }
 }

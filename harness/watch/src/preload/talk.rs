@@ -11,6 +11,8 @@ pub struct Observed {
     pub trace: Option<Trace>,
     /// Whether anything in the process has started the driver.
     pub uses_cuda: bool,
+    /// Whether it has a child that nobody has waited for. Looked for only under one of our tools.
+    pub has_children: bool,
 }
 
 /// From the library, as one line. It waits for an [`Answer`] to all but the first.
@@ -103,8 +105,8 @@ impl Display for Told {
                 write!(f, r#"{{"Hello":{{"pid":{pid},"attached":{attached}}}}}"#)
             }
             Self::Thread => f.write_str(r#""Thread""#),
-            Self::Done(Observed { health, trace, uses_cuda }) => {
-                write!(f, r#"{{"Done":{{"uses_cuda":{uses_cuda},"health":"#)?;
+            Self::Done(Observed { health, trace, uses_cuda, has_children }) => {
+                write!(f, r#"{{"Done":{{"uses_cuda":{uses_cuda},"has_children":{has_children},"health":"#)?;
                 match health {
                     Health::Faulted(error) => write!(f, r#"{{"Faulted":{}}}"#, Quoted(error))?,
                     plain => write!(f, r#""{plain:?}""#)?,
@@ -140,7 +142,8 @@ mod tests {
             driver_micros: 6,
             ..Trace::default()
         };
-        let done = |health, trace| Told::Done(Observed { health, trace, uses_cuda: true });
+        let done =
+            |health, trace| Told::Done(Observed { health, trace, uses_cuda: true, has_children: true });
         for told in [
             Told::Hello { pid: 7, attached: true },
             Told::Thread,

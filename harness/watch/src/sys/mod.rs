@@ -7,6 +7,8 @@ pub mod loader;
 pub mod streams;
 
 #[cfg(target_os = "linux")]
+pub mod children;
+#[cfg(target_os = "linux")]
 mod launch;
 #[cfg(target_os = "linux")]
 pub mod pace;
