@@ -63,6 +63,15 @@ fn an_allowed_record_does_not_hide_a_crash_before_the_leak_check() {
 }
 
 #[test]
+fn an_exit_that_is_cut_short_is_no_leak_check() {
+    let arguments = "--sanitize=memcheck --test-threads 1 quit_at_exit";
+    batches(arguments)
+        .has("quit_at_exit::a_leaks [memcheck]", Status::Error, "before the leak check")
+        .says("exit was cut short");
+    Sandbox::new().config("[memcheck]\nallow = ['leaks']").cargo_gputest("batches", arguments).is_green();
+}
+
+#[test]
 fn a_child_left_on_the_gpu_is_no_pass() {
     let guilty = "left_child::a_on_the_gpu [racecheck]";
     // The child is known by the name of the file that it has mapped, which a link would hide.

@@ -54,6 +54,13 @@ fn a_reset_does_not_inherit_an_earlier_leak() {
 }
 
 #[test]
+fn an_exit_that_is_cut_short_hides_no_leak() {
+    memcheck("leak::forgets leak::later_test_cuts_the_exit_short")
+        .has("leak::forgets [memcheck]", Status::Error, "before the leak check")
+        .says("exit was cut short");
+}
+
+#[test]
 fn a_fixture_is_made_once_and_is_no_leak() {
     let run = memcheck("leak::none_from_a_fixture::turn_1 leak::none_from_a_fixture::turn_2");
     assert_eq!(run.is_green().noted("fixture").len(), 1);

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub use gputest_watch::Health;
 
 /// Changes whenever a message does, unless it only gains a field with a default.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The link section that marks our binaries. It holds [`VERSION`] as four little-endian bytes.
 pub const SECTION: &str = if cfg!(target_vendor = "apple") { "__gputest" } else { ".gputest" };
 /// The first argument of a worker. The second is its [`WorkerRole`].

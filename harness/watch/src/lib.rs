@@ -19,3 +19,7 @@ pub mod sys;
 pub mod trace;
 
 pub use seen::{Health, KernelUse, Profile, Trace};
+
+/// The line that a worker under a tool sends when nothing is left of its exit. It is no JSON, so no message is like it.
+#[doc(hidden)]
+pub const LAST_WORDS: &[u8] = b"exited in full\n";

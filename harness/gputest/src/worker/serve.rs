@@ -41,6 +41,10 @@ pub fn serve(
             gputest_runner::os::poll_briefly(&channel);
         }
     }
+    #[cfg(target_os = "linux")]
+    if role.tool.is_some() {
+        gputest_watch::sys::exit::announce_on(channel);
+    }
     Ok(())
 }
 

@@ -252,11 +252,6 @@ impl<'a> Ledger<'a> {
             .then(|| format!("nothing shows that it was checked: {gap}; {DOCTOR}"))
     }
 
-    /// Whether a process crashed and no leak check followed. Its exit code need not tell, if any record was counted.
-    pub fn crashed_before_leak_check(&self) -> bool {
-        self.parser.target_crashed() && !self.parser.has_leak_summary()
-    }
-
     /// Whether the tool says that its target failed or died.
     pub fn target_failed(&self) -> bool {
         self.parser.target_failed()

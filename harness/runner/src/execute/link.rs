@@ -4,6 +4,7 @@ use super::capture::Capture;
 use super::libtest::{Libtest, Step};
 use crate::os::{Process, Wiring, procfs};
 use crate::protocol::{self, Reply, Request, WorkerRole};
+use gputest_watch::LAST_WORDS;
 use std::io::Write;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -41,6 +42,7 @@ pub struct Link {
     /// Only for a GPU worker: others share the cores with as many as pay.
     pub may_poll: bool,
     pid: Option<u32>,
+    has_last_words: bool,
 }
 
 impl Link {
@@ -88,6 +90,7 @@ impl Link {
             is_quick: false,
             may_poll: false,
             pid: None,
+            has_last_words: false,
         })
     }
 
@@ -137,7 +140,9 @@ impl Link {
                 let line: Vec<u8> = self.received.drain(..=self.searched + end).collect();
                 self.searched = 0;
                 self.read_output();
-                if self.take_line(&line).is_err() {
+                if line == LAST_WORDS {
+                    self.has_last_words = true;
+                } else if self.take_line(&line).is_err() {
                     return stranger();
                 }
                 continue;
@@ -203,6 +208,14 @@ impl Link {
             self.process.read_channel(&mut self.received);
         }
         self.process.has_exited()
+    }
+
+    /// Whether a process under a tool, which has ended, ran all its exit handlers and destructors.
+    pub fn has_exited_in_full(&mut self) -> bool {
+        if self.process.wait(Duration::ZERO).channel {
+            self.process.read_channel(&mut self.received);
+        }
+        self.has_last_words || self.received.ends_with(LAST_WORDS)
     }
 
     /// Ends the process. Gives its status if it had ended by itself.

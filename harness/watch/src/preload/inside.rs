@@ -5,7 +5,7 @@ use super::{
 };
 use crate::devices::Devices;
 use crate::sys::driver::Driver;
-use crate::sys::{children, loader, pace, streams, threads, tracer};
+use crate::sys::{children, exit, loader, pace, streams, threads, tracer};
 use crate::{Health, attachment, marks, trace};
 use std::ffi::{OsStr, c_long};
 use std::fs::{self, File};
@@ -70,7 +70,10 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
     let others = Vec::from_iter(others).join(&b':');
     set_variable("LD_PRELOAD", (!others.is_empty()).then(|| OsStr::from_bytes(&others)));
 
-    tool.as_ref().inspect(|_| children::adopt_orphans());
+    if tool.is_some() {
+        children::adopt_orphans();
+        let _ = channel.try_clone().map(exit::announce_on);
+    }
     pace.inspect(|_| pace::quicken_racecheck());
     let watch = Watch {
         channel,

@@ -2,9 +2,11 @@
 
 use super::{State, Waited, Worker};
 use crate::execute::Session;
-use crate::model::Tool;
+use crate::model::{Kind, Tool};
 use crate::protocol::{Reply, Request};
 use std::time::Instant;
+
+const CUT_SHORT: &str = "a worker's exit was cut short, as by `_exit` or a crash in an exit handler, so memcheck made no leak check; let the process exit in full, or set `allow = [\"leaks\"]`";
 
 impl<'a> Worker<'a> {
     /// Has the worker exit, which runs memcheck's leak check.
@@ -35,21 +37,30 @@ impl<'a> Worker<'a> {
         }
         let status = self.link.end();
         self.ledger.read_to_end(None);
-        let as_asked = finished && status.is_some_and(|status| self.exited_well(status.code()));
+        let exited_well = finished && status.is_some_and(|status| self.exited_well(status.code()));
+        let as_asked = exited_well && !self.lacks_leak_check();
         if !as_asked && self.context.interrupted().is_none() {
             let how = status.map_or("did not exit".into(), |_| self.ledger.describe_exit(status));
-            self.ledger.session.problem = Some(
-                format!("a worker {how} after its last test\n{}", self.link.capture.take()).trim_end().into(),
-            );
+            let what =
+                if exited_well { CUT_SHORT.into() } else { format!("a worker {how} after its last test") };
+            self.ledger.session.problem =
+                Some(format!("{what}\n{}", self.link.capture.take()).trim_end().into());
         }
         self.ledger.close(status, as_asked)
+    }
+
+    /// Neither the log nor the exit code need show it.
+    fn lacks_leak_check(&mut self) -> bool {
+        self.link.role.tool == Some(Tool::Memcheck)
+            && self.may_use_gpu()
+            && !self.ledger.session.ran.iter().all(|evidence| evidence.check.allows(Kind::Leak))
+            && !self.link.has_exited_in_full()
     }
 
     fn exited_well(&self, code: Option<i32>) -> bool {
         let is_libtests =
             self.link.libtest.as_ref().zip(code).is_some_and(|(it, code)| it.explains_exit(code));
         match self.link.role.tool {
-            Some(Tool::Memcheck) if self.ledger.crashed_before_leak_check() => false,
             _ if is_libtests => true,
             Some(_) => !self.ledger.target_failed() || code.is_none_or(|code| [0, 86].contains(&code)),
             // An outer sanitizer fails a process that makes no CUDA call.

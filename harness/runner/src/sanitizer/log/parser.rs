@@ -52,7 +52,6 @@ pub struct Parser {
     counted: u64,
     target_failed: bool,
     target_crashed: bool,
-    has_leak_summary: bool,
     names: Names,
     no_cuda_call: bool,
 }
@@ -73,7 +72,6 @@ impl Parser {
             counted: 0,
             target_failed: false,
             target_crashed: false,
-            has_leak_summary: false,
             names: Names::Sound,
             no_cuda_call: false,
         }
@@ -126,11 +124,6 @@ impl Parser {
     /// Whether the tool says that a signal ended its target, or a child of it.
     pub fn target_crashed(&self) -> bool {
         self.target_crashed
-    }
-
-    /// Whether a leak check has run.
-    pub fn has_leak_summary(&self) -> bool {
-        self.has_leak_summary
     }
 
     /// Whether the tool has written its count of errors.
@@ -255,10 +248,9 @@ impl Parser {
             self.target_failed = true;
         } else if line.contains("terminated before first instrumented API call") {
             self.no_cuda_call = true;
-        } else if line.starts_with("LEAK SUMMARY:") {
-            self.has_leak_summary = true;
         } else {
-            return false;
+            // It is printed whether or not the leak check ran, so it tells nothing.
+            return line.starts_with("LEAK SUMMARY:");
         }
         true
     }
