@@ -1,11 +1,12 @@
 //! The two-line edit, kept only if every test is still there afterwards.
 
 use super::journal::Journal;
-use super::manifest::turn_libtest_off;
+use super::manifest::{keep_finding_tests, keep_last_comment, turn_libtest_off};
+use super::scan::Scan;
 use super::source::Source;
 use crate::cargo::{self, CargoFlags, TargetKind, TestBinary, Workspace};
 use crate::{ci, terminal};
-use cargo_metadata::DependencyKind;
+use cargo_metadata::{Dependency, DependencyKind, Edition, Package};
 use gputest_runner::model::counted;
 use gputest_runner::{Error, Harness};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -107,8 +108,15 @@ pub fn init(options: &InitOptions) -> Result<(), Error> {
     Ok(())
 }
 
+/// `None` for a package outside the workspace.
+fn member<'w>(workspace: &'w Workspace, test: &TestBinary) -> Option<&'w Package> {
+    workspace.members.iter().find(|member| member.manifest_path == test.manifest)
+}
+
 fn candidates(workspace: &Workspace) -> Result<Vec<Candidate>, Error> {
-    let (mut candidates, mut adopted) = (Vec::new(), false);
+    let (mut candidates, mut adopted, mut has_tests) = (Vec::new(), false, false);
+    let targets = workspace.members.iter().flat_map(|member| &member.targets);
+    let scans: Vec<_> = targets.map(|target| (target, Scan::of(target.src_path.as_std_path()))).collect();
     for test in workspace.build(false)?.tests {
         let unchanged =
             |why: &str| terminal::status("Unchanged", format!("{} {}: {why}", test.package, test.label));
@@ -119,25 +127,39 @@ fn candidates(workspace: &Workspace) -> Result<Vec<Candidate>, Error> {
         }
         let names = names_in(&test)?;
         let source = Source::read(&test.source)?;
+        has_tests |= !names.is_empty();
+        let mut sharers = scans.iter().filter(|(_, scan)| scan.includes(&test.source));
+        let is_itself =
+            |other: &cargo_metadata::Target| other.name == test.target.name && other.src_path == test.source;
         if names.is_empty() {
             unchanged("it has no tests with these features");
-        } else if !workspace.members.iter().any(|member| member.manifest_path == test.manifest) {
+        } else if member(workspace, &test).is_none() {
             unchanged("it is outside the workspace");
         } else if !matches!(test.target.kind, TargetKind::Lib | TargetKind::Test) {
             unchanged(&format!("only libraries and integration tests are edited; {UNEDITED}"));
         } else if source.can_be_empty() {
             unchanged("its #![cfg(…)] would remove `main` too; use required-features in its place");
+        } else if source.has_main() {
+            unchanged(&format!("it has a `main` of its own; {UNEDITED}"));
+        } else if let Some((other, _)) = sharers.find(|(other, _)| !is_itself(other)) {
+            unchanged(&format!("its file is also part of `{}`; {UNEDITED}", other.name));
         } else {
             candidates.push(Candidate { test, source, names });
         }
     }
-    if candidates.is_empty() && !adopted {
-        return Err(Error::new(
+    match (candidates.is_empty() && !adopted, has_tests) {
+        (false, _) => Ok(candidates),
+        (true, true) => Err(Error::new("no target can be edited", "see the reasons above")),
+        (true, false) => Err(Error::new(
             "there are no tests to adopt",
             "write a #[test] in the library or under tests/, or pass the features that yours need",
-        ));
+        )),
     }
-    Ok(candidates)
+}
+
+/// Whether every build of the tests has gputest through it, under that name.
+fn serves_tests(used: &Dependency) -> bool {
+    used.kind != DependencyKind::Build && !used.optional && used.target.is_none() && used.rename.is_none()
 }
 
 fn edit(
@@ -147,17 +169,25 @@ fn edit(
     journal: &mut Journal,
 ) -> Result<(), Error> {
     // Cargo may tidy the workspace's own manifest as it adds a dependency.
-    journal.watch(&workspace.root.join("Cargo.toml"))?;
+    let root = workspace.root.join("Cargo.toml");
+    journal.watch(&root)?;
+    let root = cargo::read_manifest(&root)?;
+    let is_shared =
+        root.get("workspace").and_then(|table| table.get("dependencies")?.get("gputest")).is_some();
     for candidates in all.chunk_by(|a, b| a.test.manifest == b.test.manifest) {
-        let path = &candidates[0].test.manifest;
+        let Some(member) = member(workspace, &candidates[0].test) else { continue };
+        let path = member.manifest_path.as_std_path();
         journal.watch(path)?;
-        let member = workspace.members.iter().filter(|member| member.manifest_path == *path);
-        let mut dependencies = member.flat_map(|member| &member.dependencies);
-        if !dependencies.any(|used| used.name == "gputest" && used.kind != DependencyKind::Build) {
-            add_dependency(options, path)?;
+        let original = cargo::read_manifest(path)?;
+        let uses: Vec<_> = member.dependencies.iter().filter(|used| used.name == "gputest").collect();
+        if !uses.iter().any(|used| serves_tests(used)) {
+            add_dependency(options, path, is_shared || !uses.is_empty())?;
         }
         let mut manifest = cargo::read_manifest(path)?;
         for Candidate { test, source, .. } in candidates {
+            if member.edition == Edition::E2015 && test.target.kind == TargetKind::Test {
+                keep_finding_tests(&mut manifest);
+            }
             turn_libtest_off(&mut manifest, &test.target).ok_or_else(|| {
                 Error::new(
                     format!("cannot find {} in {}", test.label, path.display()),
@@ -166,12 +196,13 @@ fn edit(
             })?;
             journal.write(&test.source, &source.adopted(test.target.kind))?;
         }
-        journal.write(path, &manifest.to_string())?;
+        journal.write(path, &keep_last_comment(&original, &manifest))?;
     }
     Ok(())
 }
 
-fn add_dependency(options: &InitOptions, manifest: &Path) -> Result<(), Error> {
+/// With no flag for the source, Cargo takes the one that `is_declared` already.
+fn add_dependency(options: &InitOptions, manifest: &Path, is_declared: bool) -> Result<(), Error> {
     let mut flags = options.cargo.clone();
     flags.packages.manifest_path = None;
     let mut command = cargo::cargo();
@@ -184,6 +215,7 @@ fn add_dependency(options: &InitOptions, manifest: &Path) -> Result<(), Error> {
             let in_checkout = path.join("harness/gputest");
             command.args(["gputest", "--path"]).arg(if in_checkout.is_dir() { &in_checkout } else { path })
         }
+        (None, None) if is_declared => command.arg("gputest"),
         (None, None) => command.arg(concat!("gputest@", env!("CARGO_PKG_VERSION"))),
     };
     match command.status().map_err(cargo::cannot_start)?.success() {
@@ -200,18 +232,12 @@ fn compare(workspace: &Workspace, candidates: &[Candidate]) -> Result<(), Error>
         Error::new(format!("after the edit, {}", error.cause), format!("see the errors above; {UNEDITED}"))
     })?;
     let mut lost = Vec::new();
-    for Candidate { test, source, names } in candidates {
+    for Candidate { test, names, .. } in candidates {
         let twin = after.tests.iter().find(|twin| twin.is_same_target(test));
         let kept = twin.map(names_in).transpose()?.unwrap_or_default();
-        // A function with cases is listed as a module.
-        let was_listed = |name: &String| {
-            let cases = format!("{name}::");
-            names.contains(name)
-                || names.range(cases.clone()..).next().is_some_and(|next| next.starts_with(&cases))
-        };
-        let unlisted = source.foreign_tests().into_iter().filter(|name| !was_listed(name));
-        let gone = names.difference(&kept).cloned().chain(unlisted);
-        lost.extend(gone.map(|name| format!("\n    {name} ({} {})", test.package, test.label)));
+        let scan = Scan::of(&test.source);
+        let gone: BTreeSet<_> = names.difference(&kept).chain(scan.unlisted(names)).collect();
+        lost.extend(gone.iter().map(|name| format!("\n    {name} ({} {})", test.package, test.label)));
     }
     match lost.len() {
         0 => Ok(()),

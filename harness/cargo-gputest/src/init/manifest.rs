@@ -20,6 +20,31 @@ pub fn turn_libtest_off(manifest: &mut DocumentMut, target: &Target) -> Option<(
     Some(())
 }
 
+/// In edition 2015, the first `[[test]]` stops Cargo from finding the other files under `tests/`.
+pub fn keep_finding_tests(manifest: &mut DocumentMut) {
+    if !manifest.contains_key("test")
+        && let Some(package) = manifest.get_mut("package").and_then(Item::as_table_like_mut)
+    {
+        package.entry("autotests").or_insert(value(true));
+    }
+}
+
+/// The text of `edited`, with any comment that ended the original still above the tables added since.
+pub fn keep_last_comment(original: &DocumentMut, edited: &DocumentMut) -> String {
+    let (before, text) = (original.to_string(), edited.to_string());
+    let comment = edited.trailing().as_str().filter(|comment| comment.contains('#')).unwrap_or_default();
+    let Some(body) = text.strip_suffix(comment) else { return text };
+    let mut kept = body;
+    while let Some((head, table)) = kept.rsplit_once("\n[") {
+        let header = format!("[{}", table.lines().next().unwrap_or_default());
+        if kept.matches(&header).count() <= before.matches(&header).count() {
+            break;
+        }
+        kept = head;
+    }
+    [kept, comment, &body[kept.len()..]].concat()
+}
+
 /// The target's entry in its array, added if Cargo found the target by itself.
 fn own_table<'a>(manifest: &'a mut DocumentMut, target: &Target) -> Option<&'a mut dyn TableLike> {
     let new = InlineTable::from_iter([("name", target.name.as_str())]);
@@ -48,7 +73,14 @@ mod tests {
     fn edited(text: &str, kind: TargetKind) -> String {
         let mut manifest = text.parse().unwrap();
         turn_libtest_off(&mut manifest, &Target { kind, name: "a".into() }).unwrap();
-        manifest.to_string()
+        keep_last_comment(&text.parse().unwrap(), &manifest)
+    }
+
+    #[test]
+    fn a_last_comment_stays_in_its_table() {
+        let start = "[dependencies]\n# log = \"0.4\"\n";
+        assert_eq!(edited(start, TargetKind::Lib), format!("{start}\n[lib]\nharness = false\n"));
+        assert_eq!(edited("[lib]\n# why\n", TargetKind::Lib), "[lib]\nharness = false\n# why\n");
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod adopt;
 mod journal;
 mod manifest;
+mod scan;
 mod source;
 
 pub use adopt::{InitOptions, init};

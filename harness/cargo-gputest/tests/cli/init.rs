@@ -50,7 +50,7 @@ fn restores_everything_when_a_test_would_vanish() {
     let before = files();
     init(&project)
         .exits(2)
-        .says("2 tests would vanish")
+        .says("3 tests would vanish")
         .says("wrapped (vanishes vanishes)")
         .says("off::switched_off")
         .says("with no edit");
@@ -60,11 +60,48 @@ fn restores_everything_when_a_test_would_vanish() {
 #[test]
 fn restores_everything_when_the_edit_does_not_build() {
     let project = Project::package("clashes", "").locked();
-    project.file("tests/own.rs", "fn main() {}\n#[test] fn plain() {}\n");
+    project.file("tests/own.rs", "mod gputest {}\n#[test] fn plain() {}\n");
     let files = || ["Cargo.toml", "Cargo.lock", "tests/own.rs"].map(|path| project.read(path));
     let before = files();
     init(&project).exits(2).says("after the edit");
     assert_eq!(files(), before);
+}
+
+#[test]
+fn an_old_edition_keeps_the_files_that_are_not_edited() {
+    let project = Project::package("ancient", "").locked();
+    project
+        .file("Cargo.toml", &project.read("Cargo.toml").replace("2024", "2015"))
+        .file("tests/a.rs", "#[test] fn passes() {}")
+        .file("tests/b.rs", "#![cfg(unix)]\n#[test] fn fails() { panic!() }");
+    init(&project).exits(0);
+    project.run("--json out.json").exits(101);
+    assert_eq!(verdicts(&project.json("out.json")), ["a passes passed", "b fails failed"]);
+}
+
+#[test]
+fn builds_with_other_features_keep_working() {
+    let more = format!(
+        "[workspace.dependencies]\ngputest = {{ path = {GPUTEST:?}, default-features = false }}\n\
+         [features]\ncuda = ['dep:gputest']\n[[test]]\nname = 'gpu'\nrequired-features = ['cuda']\n\
+         [dependencies]\ngputest = {{ workspace = true, optional = true }}\n# log = '0.4'\n"
+    );
+    let project = Project::package("featured", &more).locked();
+    project
+        .file("src/lib.rs", "#[cfg(feature = \"cuda\")] pub fn main() {} #[test] fn unit() {}")
+        .file("tests/common.rs", "#[test] fn shared() {}")
+        .file("tests/gpu.rs", "mod common;")
+        .file("tests/plain.rs", "#[test] fn plain() {}");
+    project
+        .run("init")
+        .exits(0)
+        .says("1 test of featured plain")
+        .says("also part of `gpu`")
+        .says("a `main` of its own");
+    let manifest = project.read("Cargo.toml");
+    assert!(manifest.contains("optional = true }\n# log = '0.4'\n"), "{manifest}");
+    project.run("").exits(0).says("3 passed");
+    project.run("--features cuda").exits(0).says("4 passed");
 }
 
 #[test]
