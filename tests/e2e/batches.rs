@@ -142,27 +142,32 @@ fn a_second_process_takes_over_tests_and_none_runs_twice() {
     assert_eq!(ran, ["a_waits_for_the_last", "b", "c", "d"].map(|name| format!("meeting::{name}")));
 }
 
-fn runner_variable() -> String {
-    format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", std::env::consts::ARCH.to_uppercase())
+#[test]
+fn an_outer_sanitizer_may_see_a_process_with_no_cuda_call() {
+    let under = |code| format!(r#"exec "$SANDBOX/bin/compute-sanitizer" --error-exitcode {code} "$@""#);
+    through(&under(1), "--isolate own_context::a meeting::b").is_green();
+    // That code could also stand for a child's finding.
+    through(&under(255), "meeting::b").exits(101);
+}
+
+fn through(runner: &str, arguments: &str) -> Run {
+    Sandbox::new().runner(runner).cargo_gputest("batches", arguments)
 }
 
 #[test]
-fn an_outer_sanitizer_may_see_a_process_with_no_cuda_call() {
-    let sandbox = Sandbox::new();
-    let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
-    let sandbox = sandbox.env("PATH", path).env(&runner_variable(), "compute-sanitizer --error-exitcode 1");
-    sandbox.cargo_gputest("batches", "--isolate own_context::a meeting::b").is_green();
+fn a_test_that_redirects_its_output_still_has_its_verdict() {
+    let run = batches("--test-threads 1 muted");
+    run.fails_only(&["muted::b_fails"]).has("muted::b_fails", Status::Failed, "planted");
 }
 
-/// Runs through a Cargo runner that is this shell command.
-fn through(runner: &str, arguments: &str) -> Run {
-    let sandbox = Sandbox::new().file("runner", runner);
-    // The variable is split at spaces, which the sandbox's path has.
-    let script = sandbox.path("runner");
-    let sandbox = sandbox.env("RUNNER_SCRIPT", script).env("RUNNER_START", r#". "$RUNNER_SCRIPT""#);
-    sandbox
-        .env(&runner_variable(), r#"sh -c eval${IFS}"$RUNNER_START" runner"#)
-        .cargo_gputest("batches", arguments)
+#[test]
+fn tests_that_collide_are_told_how_to_keep_apart() {
+    let arguments = "--test-threads 3 colliding";
+    batches(arguments).exits(101).says("mark it `exclusive`");
+    for host in [false, true] {
+        let config = format!("[[override]]\ntests = ['*']\nexclusive = true\nhost = {host}");
+        Sandbox::new().config(&config).cargo_gputest("batches", arguments).is_green();
+    }
 }
 
 #[test]

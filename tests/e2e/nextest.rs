@@ -20,6 +20,12 @@ fn a_test_that_is_known_to_be_skipped_is_listed_as_ignored() {
 }
 
 #[test]
+fn a_known_skip_that_is_started_anyway_does_not_pass() {
+    as_nextest().scenes("--exact marked::future_cc --nocapture --ignored").exits(2).says("--run-ignored");
+    as_nextest().run("plain-adopted", "--exact plain::i_ignored --nocapture --ignored").is_green();
+}
+
+#[test]
 fn listing_makes_no_context() {
     assert!(as_nextest().scenes("--list --format terse --ignored").exits(0).noted("context").is_empty());
 }

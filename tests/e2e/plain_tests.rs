@@ -58,6 +58,35 @@ fn a_test_lasts_until_its_thread_locals_are_dropped() {
 }
 
 #[test]
+fn a_test_that_starts_itself_again_finds_libtest_there() {
+    for target in BOTH {
+        let sandbox = Sandbox::new().config("[[override]]\ntests = ['*restarts']\nheavy = true");
+        let run = sandbox.cargo_gputest(target, "--sanitize=memcheck --include-heavy restarts");
+        run.is_green().has("plain::n_restarts [memcheck]", Status::Passed, "");
+    }
+}
+
+#[test]
+fn a_runner_script_that_starts_the_sanitizer_is_an_outer_one() {
+    for target in BOTH {
+        let script = r#"exec "$SANDBOX/bin/compute-sanitizer" --tool racecheck --error-exitcode 1 "$@""#;
+        let sandbox = Sandbox::new().runner(script);
+        let run = sandbox.cargo_gputest(target, "--sanitize=memcheck a_clean");
+        run.is_green().never_says("[memcheck]").says("outer compute-sanitizer (racecheck)");
+        sandbox.cargo_gputest(target, "races").exits(101).says("Race reported");
+    }
+}
+
+#[test]
+fn an_allowed_fault_does_not_cost_an_outer_sanitizer_its_verdict() {
+    for target in BOTH {
+        let script = r#"exec "$SANDBOX/bin/compute-sanitizer" --tool racecheck --error-exitcode 1 "$@""#;
+        let sandbox = Sandbox::new().runner(script).config("[sanitize]\nallow = ['faults']");
+        sandbox.cargo_gputest(target, "races thread_local z_clean").exits(101).says("Race reported");
+    }
+}
+
+#[test]
 fn many_tests_share_a_process() {
     let run = Sandbox::new()
         .cargo_gputest("plain-libtest", "--sanitize=memcheck --no-native --test-threads 1 clean");

@@ -3,10 +3,10 @@
 use crate::archive::Archive;
 use crate::cargo::{Build, CargoFlags, TestBinary, Workspace};
 use crate::terminal;
-use gputest_runner::model::{Description, Outer, SkipUnder, Tool, VersionRange, counted};
+use gputest_runner::model::{Description, Outer, SkipUnder, TestSpec, Tool, VersionRange, counted};
 use gputest_runner::options::{Options, Sanitize, Selection};
 use gputest_runner::{Error, Suite, describe};
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{self, Path, PathBuf};
 
 /// Where the test binaries come from.
@@ -89,9 +89,11 @@ impl Origin {
 }
 
 impl Suites {
-    /// The sanitizer that is the user's Cargo runner, if one is.
+    /// The sanitizer that the user's Cargo runner is or starts, if any.
     pub fn outer(&self) -> Option<Outer> {
-        self.all.iter().find_map(|suite| Outer::from_command_line(&suite.binary.runner))
+        self.all
+            .iter()
+            .find_map(|suite| Outer::from_command_line(&suite.binary.runner).or(suite.description.outer))
     }
 
     /// Fails if the filters leave no test: a mistyped name must not pass.
@@ -132,23 +134,52 @@ fn suite(test: TestBinary, rerun: Vec<String>, not_run: &mut Vec<String>) -> Res
     let mut description =
         Description { package: test.package, binary: test.label, ..describe(&test.binary)? };
     if let Some(sanitized) = &test.sanitized {
-        // Features may add and remove tests.
-        let mut theirs: HashSet<_> = describe(sanitized)?.tests.into_iter().map(|test| test.name).collect();
-        for absent in description.tests.iter_mut().filter(|test| !theirs.remove(&test.name)) {
-            absent.options.skip_under.push(SkipUnder {
-                tools: Tool::ALL.to_vec(),
-                versions: VersionRange::default(),
-                reason: "the config's sanitizer-features compile it out".into(),
-            });
-        }
-        if !theirs.is_empty() {
+        let only_theirs = skip_what_they_lack(&mut description.tests, describe(sanitized)?.tests);
+        if only_theirs > 0 {
             not_run.push(format!(
                 "{} of {} {}, which only the config's sanitizer-features build",
-                counted(theirs.len(), "test"),
+                counted(only_theirs, "test"),
                 description.package,
                 description.binary
             ));
         }
     }
     Ok(Suite { binary: test.binary, sanitized: test.sanitized, description, rerun })
+}
+
+/// The sanitizer passes' features may add, remove and ignore tests. Gives how many they add.
+fn skip_what_they_lack(ours: &mut [TestSpec], theirs: Vec<TestSpec>) -> usize {
+    let mut theirs: HashMap<_, _> =
+        theirs.into_iter().map(|test| (test.name, test.ignored.is_some())).collect();
+    for test in ours {
+        let reason = match theirs.remove(&test.name) {
+            None => "the config's sanitizer-features compile it out",
+            Some(true) if test.ignored.is_none() => "the config's sanitizer-features mark it #[ignore]",
+            Some(_) => continue,
+        };
+        test.options.skip_under.push(SkipUnder {
+            tools: Tool::ALL.to_vec(),
+            versions: VersionRange::default(),
+            reason: reason.into(),
+        });
+    }
+    theirs.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tools_skip_what_their_build_lacks_or_ignores() {
+        let spec = |(name, is_ignored): (&str, bool)| TestSpec {
+            name: name.into(),
+            ignored: is_ignored.then(String::new),
+            ..TestSpec::default()
+        };
+        let mut ours = [("same", false), ("slow", true), ("pooled", false), ("gone", false)].map(spec);
+        let theirs = [("same", false), ("slow", true), ("pooled", true), ("new", false)].map(spec);
+        assert_eq!(skip_what_they_lack(&mut ours, theirs.into()), 1);
+        assert_eq!(ours.map(|test| test.options.skip_under.len()), [0, 0, 1, 1]);
+    }
 }

@@ -2,14 +2,15 @@
 
 use crate::probe::outer_sanitizer;
 use crate::registry::{self, Test};
-use crate::sys::process;
 use crate::worker::Bench;
+use crate::{nextest, restart};
 use clap::{CommandFactory, FromArgMatches, Parser};
-use gputest_runner::model::Description;
+use gputest_runner::model::{Description, Probe, Role};
 use gputest_runner::options::Options;
-use gputest_runner::plan::{self, Decision, Planner};
+use gputest_runner::plan;
 use gputest_runner::report::{Console, print_list};
 use gputest_runner::{Binary, Error, Exit, Harness, Run, Suite, protocol};
+use gputest_watch::sys::environment::set_variable;
 use std::process::ExitCode;
 
 /// How `cargo gputest` knows this binary. Only `main` refers to it, so a libtest binary that
@@ -64,7 +65,7 @@ fn serve(description: Description, generate: fn() -> Vec<Test>) -> Option<ExitCo
     match words.next()?.to_str()? {
         protocol::GUARDIAN_FLAG => gputest_runner::os::serve_guardian(),
         #[cfg(unix)]
-        protocol::WORKER_FLAG => {
+        protocol::WORKER_WORD => {
             let role = words.next().unwrap_or_default();
             if let Err(error) =
                 crate::worker::serve(&role.to_string_lossy(), description, || registry::collect(generate()))
@@ -82,12 +83,18 @@ fn supervise(
     mut description: Description,
     generate: fn() -> Vec<Test>,
 ) -> Result<Exit, Error> {
-    let CommandLine { options, test, bench } = command_line;
-    let outer = outer_sanitizer();
-    let in_process = !cfg!(unix) || outer.is_some_and(|outer| !outer.checks_children);
+    let CommandLine { mut options, test, bench } = command_line;
+    // The test expects libtest there: one process, its own exit code, and nothing skipped.
+    let is_nested = restart::is_by_a_test() && options.tools().is_empty();
+    if is_nested {
+        options.config = Some("/dev/null".into());
+    }
+    let outer = if is_nested { None } else { outer_sanitizer() };
+    let in_process = !cfg!(unix) || is_nested || outer.is_some_and(|outer| !outer.checks_children);
     if in_process {
         let names = std::env::vars_os().map(|(name, _)| name);
-        names.filter(|name| Options::is_flag_variable(name)).for_each(|name| process::remove_variable(&name));
+        names.filter(|name| Options::is_flag_variable(name)).for_each(|name| set_variable(&name, None));
+        restart::mark();
     }
     if outer.is_some() {
         // A sanitizer fails a process that makes no CUDA call.
@@ -103,17 +110,30 @@ fn supervise(
     }
     let suites = [own_suite(description)?];
     if options.libtest.list {
-        return list(&suites, options);
+        return list(&suites, &options);
+    }
+    if !is_nested {
+        nextest::refuse_known_skips(&suites, &options)?;
     }
     let directory = &suites[0].binary.directory;
     let root = directory.ancestors().find(|folder| folder.join("Cargo.lock").is_file()).unwrap_or(directory);
     let bench = in_process.then(|| {
         crate::setting::tell(None, options.scale);
-        Bench::new(tests)
+        Bench::new(tests, is_nested)
     });
+    let is_plain = || {
+        let selected = options.selection.matcher();
+        suites[0].description.tests.iter().all(|spec| spec.role == Role::Adopted || !selected(spec))
+    };
+    let probe = match is_nested && is_plain() {
+        // It may have been started anew so as to find the driver untouched.
+        true => Some(Probe::Absent("not looked for".into())),
+        false => (in_process || outer.is_some()).then(|| crate::probe().clone()),
+    };
     let run = Run {
         outer,
-        probe: (in_process || outer.is_some()).then(|| crate::probe().clone()),
+        probe,
+        is_nested,
         in_process: bench.as_ref().map(|bench| bench as _),
         ..Run::new(&suites, &options, root)
     };
@@ -140,22 +160,11 @@ fn own_suite(description: Description) -> Result<Suite, Error> {
     })
 }
 
-fn list(suites: &[Suite], mut options: Options) -> Result<Exit, Error> {
-    // nextest has no run-time skip: a test shows as skipped only if it is listed as ignored.
-    let for_nextest = options.selection.ignored && std::env::var_os("NEXTEST").is_some();
-    options.selection.ignored &= !for_nextest;
-    let mut tests = plan::select(suites, &options.selection)?.tests;
-    if for_nextest {
-        let mut planner = Planner::new(suites, &options)?;
-        planner.outer = outer_sanitizer();
-        planner.probe = tests.iter().any(|test| planner.may_use_gpu(*test)).then(|| crate::probe().clone());
-        let passes = planner.foreseen_passes();
-        tests.retain(|test| {
-            test.spec.ignored.is_some()
-                || (!passes.is_empty()
-                    && passes.iter().all(|pass| matches!(planner.decide(*test, *pass), Decision::Skip(_))))
-        });
-    }
+fn list(suites: &[Suite], options: &Options) -> Result<Exit, Error> {
+    let tests = match nextest::wants_ignored(options) {
+        true => nextest::not_to_run(suites, options)?.into_iter().map(|(test, _)| test).collect(),
+        false => plan::select(suites, &options.selection)?.tests,
+    };
     // A reader that has seen enough may close the pipe.
     let _ = print_list(tests.iter().map(|test| test.spec.name.as_str()), options.libtest.format());
     Ok(Exit::Success)

@@ -24,8 +24,10 @@ mod fixture;
 mod gpu;
 #[cfg(feature = "cudarc")]
 pub mod kit;
+mod nextest;
 mod probe;
 mod registry;
+mod restart;
 mod setting;
 mod sys;
 mod worker;

@@ -26,7 +26,7 @@ use proc_macro::TokenStream;
 /// | `allow(api_errors, leaks)` | Those findings do not fail this test |
 /// | `allow(faults)` | It may fault the device. What a tool reports of that still fails it |
 /// | `timeout = "30s"` | The native time limit, which each tool multiplies |
-/// | `exclusive`, `isolated` | Alone on the GPU; alone in a new process |
+/// | `exclusive`, `isolated` | With no other test running; alone in a new process |
 /// | `blocking_launches` | Under a tool, each launch waits for its kernel |
 /// | `cases(name = […], …)` | One test for each combination |
 #[proc_macro_attribute]

@@ -57,6 +57,16 @@ impl Sandbox {
         self.file("gputest.toml", text)
     }
 
+    /// Makes that shell command the Cargo runner. It finds this folder in `$SANDBOX`.
+    pub fn runner(self, command: &str) -> Self {
+        let variable = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH.to_uppercase());
+        // The variable is split at spaces, which the folder's path has.
+        self.clone()
+            .env("SANDBOX", self.folder.path())
+            .env("RUNNER_START", command)
+            .env(&variable, r#"sh -c eval${IFS}"$RUNNER_START" runner"#)
+    }
+
     pub fn file(self, name: &str, text: &str) -> Self {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), text).unwrap();

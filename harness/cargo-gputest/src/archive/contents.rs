@@ -121,6 +121,7 @@ impl<'a> Contents<'a> {
                 package: test.package.clone(),
                 label: test.label.clone(),
                 target: test.target.clone(),
+                uses: test.uses,
                 manifest: test.manifest.clone(),
                 source: test.source.clone(),
                 binary: program(&test.binary)?,

@@ -1,6 +1,6 @@
 //! What an archive says about itself. Its paths are the build machine's.
 
-use crate::cargo::Target;
+use crate::cargo::{Target, Uses};
 use gputest_runner::Harness;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -61,6 +61,7 @@ pub struct Entry {
     pub package: String,
     pub label: String,
     pub target: Target,
+    pub uses: Uses,
     pub manifest: PathBuf,
     pub source: PathBuf,
     pub binary: Program,

@@ -84,7 +84,8 @@ impl Archive {
                 format!("use one of: {}", known.collect::<Vec<_>>().join(", ")),
             ));
         }
-        let taken = entries.iter().filter(in_packages).filter(|entry| flags.targets.take(&entry.target));
+        let taken =
+            entries.iter().filter(in_packages).filter(|entry| flags.targets.take(&entry.target, entry.uses));
         taken.map(|entry| self.test(entry)).collect()
     }
 
@@ -94,6 +95,7 @@ impl Archive {
             package: entry.package.clone(),
             label: entry.label.clone(),
             target: entry.target.clone(),
+            uses: entry.uses,
             manifest: here(&entry.manifest),
             source: here(&entry.source),
             binary: self.binary(&entry.binary)?,

@@ -2,7 +2,7 @@
 
 use super::record::{self, Launch};
 use super::workspace::{cannot_start, cargo};
-use super::{Target, Workspace, harness};
+use super::{Target, Uses, Workspace, harness};
 use crate::terminal;
 use cargo_metadata::{Artifact, BuildScript, Message};
 use gputest_runner::{Binary, Error};
@@ -27,6 +27,7 @@ pub struct TestBinary {
     /// Its name in results, distinct within the package.
     pub label: String,
     pub target: Target,
+    pub uses: Uses,
     pub manifest: PathBuf,
     /// Its crate root.
     pub source: PathBuf,
@@ -62,11 +63,12 @@ impl Workspace {
         for member in &self.members {
             let tested = artifacts.iter().filter(|built| built.profile.test && built.package_id == member.id);
             let tested: Vec<_> = tested.filter_map(|built| Target::of(&built.target)).collect();
-            // A member with no test binary at all is taken not to be selected.
-            for declared in member.targets.iter().filter(|_| !tested.is_empty()) {
+            let is_selected = !tested.is_empty() || self.selects(member);
+            for declared in member.targets.iter().filter(|_| is_selected) {
                 has_doctests |= declared.doctest;
+                let uses = Uses { test: declared.test, bench: false };
                 let is_missing =
-                    |target: &Target| self.flags.targets.take(target) && !tested.contains(target);
+                    |target: &Target| self.flags.targets.take(target, uses) && !tested.contains(target);
                 let is_gated = declared.test && !declared.required_features.is_empty();
                 if let Some(target) = Target::of(declared).filter(|target| is_gated && is_missing(target)) {
                     let label = target.label(member.targets.iter().filter_map(Target::of));
@@ -113,6 +115,7 @@ impl Workspace {
             build.tests.push(TestBinary {
                 package,
                 label,
+                uses: manifests.uses(&manifest, &target, artifact.target.test)?,
                 target,
                 manifest,
                 source,
@@ -153,10 +156,14 @@ impl Workspace {
         command
     }
 
-    /// nvcc reads flags from two variables. We take one that Cargo's `[env]` does not force.
+    /// nvcc reads flags from two variables. We take one whose value we know and Cargo's `[env]` does not force.
     fn lineinfo_variable(&self) -> (&'static str, OsString) {
         let forced = self.config.env.get("NVCC_APPEND_FLAGS").is_some_and(|entry| entry.force);
-        let name = if forced { "NVCC_PREPEND_FLAGS" } else { "NVCC_APPEND_FLAGS" };
+        let name = if forced || self.unseen.sets_variable("NVCC_APPEND_FLAGS") {
+            "NVCC_PREPEND_FLAGS"
+        } else {
+            "NVCC_APPEND_FLAGS"
+        };
         let configured = || self.config.env.get(name).map(|entry| entry.value.clone());
         let mut flags = std::env::var_os(name).or_else(configured).unwrap_or_default();
         flags.push(" -lineinfo");

@@ -1,6 +1,6 @@
 //! The flags that are handed on to `cargo test`.
 
-use super::{Target, TargetKind};
+use super::{Target, TargetKind, Uses};
 use clap::{ArgAction, ValueHint};
 
 /// Cargo's flags.
@@ -145,15 +145,16 @@ impl TargetFlags {
     }
 
     /// Whether they take a target that is already built.
-    pub fn take(&self, target: &Target) -> bool {
+    pub fn take(&self, target: &Target, uses: Uses) -> bool {
         let whole_kind = match target.kind {
-            TargetKind::Lib => self.lib || self.tests,
-            TargetKind::Bin => self.bins || self.tests,
-            TargetKind::Test => self.tests,
+            TargetKind::Lib => self.lib,
+            TargetKind::Bin => self.bins,
             TargetKind::Example => self.examples,
-            TargetKind::Bench => self.benches,
+            TargetKind::Test | TargetKind::Bench => false,
         };
         whole_kind
+            || (self.tests && uses.test)
+            || (self.benches && uses.bench)
             || self.all_targets
             || *self == Self::default()
             || self.named().any(|named| named == *target)

@@ -1,7 +1,7 @@
 //! Telling harnesses apart without running them. The manifest says whether a target has libtest,
 //! which Cargo's messages do not, and a link section marks ours.
 
-use super::{Target, TargetKind};
+use super::{Target, TargetKind, Uses};
 use gputest_runner::{Error, Harness, files, protocol};
 use object::{Object, ObjectSection, ReadCache};
 use std::collections::HashMap;
@@ -26,7 +26,8 @@ pub fn declares(table: &dyn TableLike, target: &Target) -> bool {
     target.kind == TargetKind::Lib || table.get("name").and_then(Item::as_str) == Some(&target.name)
 }
 
-fn has_libtest(manifest: &DocumentMut, target: &Target) -> bool {
+/// A key of the target's own table.
+fn switch(manifest: &DocumentMut, target: &Target, key: &str) -> Option<bool> {
     let tables: Vec<&dyn TableLike> = match manifest.get(target.kind.word()) {
         Some(Item::ArrayOfTables(tables)) => tables.iter().map(|table| table as _).collect(),
         Some(Item::Value(Value::Array(values))) => {
@@ -35,7 +36,11 @@ fn has_libtest(manifest: &DocumentMut, target: &Target) -> bool {
         other => other.and_then(Item::as_table_like).into_iter().collect(),
     };
     let own = tables.into_iter().find(|table| declares(*table, target));
-    own.and_then(|table| table.get("harness")?.as_bool()).unwrap_or(true)
+    own?.get(key)?.as_bool()
+}
+
+fn has_libtest(manifest: &DocumentMut, target: &Target) -> bool {
+    switch(manifest, target, "harness").unwrap_or(true)
 }
 
 /// The protocol version in an executable's link section, if it has one.
@@ -65,6 +70,12 @@ impl Manifests {
 
     pub fn package_name(&mut self, path: &Path) -> Result<String, Error> {
         Ok(package_name(self.get(path)?).unwrap_or_default().into())
+    }
+
+    /// Cargo's messages have the `test` key, and not the other.
+    pub fn uses(&mut self, path: &Path, target: &Target, test: bool) -> Result<Uses, Error> {
+        let by_default = !matches!(target.kind, TargetKind::Test | TargetKind::Example);
+        Ok(Uses { test, bench: switch(self.get(path)?, target, "bench").unwrap_or(by_default) })
     }
 
     /// How to drive a test binary. `None` for someone else's harness.

@@ -7,11 +7,12 @@ mod harness;
 mod record;
 mod sanitized;
 mod target;
+mod unseen;
 mod workspace;
 
 pub use build::{Build, TestBinary};
 pub use flags::{CargoFlags, CompileFlags};
 pub use harness::{declares, package_name, read_manifest};
 pub use record::{LIBRARY_PATH, runner_variable, serve_recorder};
-pub use target::{Target, TargetKind};
+pub use target::{Target, TargetKind, Uses};
 pub use workspace::{Workspace, cannot_start, cargo};

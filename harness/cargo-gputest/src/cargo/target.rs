@@ -34,6 +34,13 @@ pub struct Target {
     pub name: String,
 }
 
+/// A target's `test` and `bench` keys, by which `--tests` and `--benches` choose.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Uses {
+    pub test: bool,
+    pub bench: bool,
+}
+
 impl Target {
     /// `None` for a build script.
     pub(super) fn of(target: &cargo_metadata::Target) -> Option<Self> {

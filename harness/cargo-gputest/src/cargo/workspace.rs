@@ -1,14 +1,14 @@
 //! The workspace and the Cargo configuration that a command starts in.
 
 use super::CargoFlags;
+use super::unseen::Unseen;
 use crate::terminal;
-use cargo_metadata::{Metadata, Package};
-use gputest_runner::{Error, files};
+use cargo_metadata::{Metadata, Package, PackageId};
+use gputest_runner::Error;
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use toml_edit::{DocumentMut, Item, TableLike};
 
 /// A workspace, with the flags that it is to be built with.
 pub struct Workspace {
@@ -18,7 +18,9 @@ pub struct Workspace {
     /// Where intermediate files go, test binaries among them. Mostly the same as `target_dir`.
     pub build_dir: PathBuf,
     pub members: Vec<Package>,
+    default_members: Vec<PackageId>,
     pub config: cargo_config2::Config,
+    pub(super) unseen: Unseen,
     /// The platform that Cargo runs on.
     pub host: String,
     /// The platform that it builds for.
@@ -47,7 +49,6 @@ fn bad_config(error: cargo_config2::Error) -> Error {
 impl Workspace {
     /// Asks Cargo about the workspace. Nothing is built or downloaded.
     pub fn load(flags: &CargoFlags) -> Result<Self, Error> {
-        flags.compile.cargo_config.iter().try_for_each(|value| refuse_hidden_runner(value))?;
         let mut command = cargo();
         command.args(["metadata", "--no-deps", "--format-version=1"]).args(flags.for_metadata());
         if let Some(folder) = &flags.compile.target_dir {
@@ -67,16 +68,36 @@ impl Workspace {
         let [platform] = platforms.as_slice() else {
             return Err(Error::new("Cargo's build.target names several platforms", "pick one with --target"));
         };
+        let (host, unseen) =
+            (config.host_triple().map_err(bad_config)?, Unseen::load(&flags.compile.cargo_config));
+        unseen.check([host, platform.triple()], flags.compile.target.is_some())?;
+        let defaults = Some(&metadata.workspace_default_members).filter(|members| members.is_available());
         Ok(Self {
             flags: flags.clone(),
             root: metadata.workspace_root.into(),
             build_dir: metadata.build_directory.unwrap_or_else(|| metadata.target_directory.clone()).into(),
             target_dir: metadata.target_directory.into(),
             members: metadata.packages,
-            host: config.host_triple().map_err(bad_config)?.into(),
+            default_members: defaults.map(|members| members.to_vec()).unwrap_or_default(),
+            unseen,
+            host: host.into(),
             platform: platform.triple().into(),
             config,
         })
+    }
+
+    /// Whether the package flags take a member. A URL among them is not followed.
+    pub(super) fn selects(&self, member: &Package) -> bool {
+        let flags = &self.flags.packages;
+        let names = |spec: &String| {
+            let name = spec.split('@').next().unwrap_or(spec);
+            glob::Pattern::new(name).is_ok_and(|pattern| pattern.matches(&member.name))
+        };
+        match (flags.workspace, flags.package.is_empty()) {
+            (true, _) => !flags.exclude.iter().any(names),
+            (false, true) => self.default_members.contains(&member.id),
+            (false, false) => flags.package.iter().any(names),
+        }
     }
 
     /// Where logs, remembered durations and our own builds go.
@@ -88,25 +109,5 @@ impl Workspace {
     pub(super) fn runner(&self, platform: &str) -> Result<Vec<OsString>, Error> {
         let runner = self.config.runner(platform).map_err(bad_config)?;
         Ok(runner.map_or_else(Vec::new, |runner| [vec![runner.path.into()], runner.args].concat()))
-    }
-}
-
-/// A runner or platform on Cargo's command line would beat our recorder, and Cargo would run the
-/// tests itself. Values that do not parse are left for Cargo to explain.
-fn refuse_hidden_runner(value: &str) -> Result<(), Error> {
-    let path = Path::new(value);
-    let text = if path.is_file() { files::read_text(path)? } else { value.to_owned() };
-    let Ok(config) = text.parse::<DocumentMut>() else { return Ok(()) };
-    let table = |name| config.get(name).and_then(Item::as_table_like);
-    let mut targets = table("target").into_iter().flat_map(TableLike::iter);
-    if targets.any(|(_, target)| target.get("runner").is_some()) {
-        return Err(Error::new(
-            "--cargo-config cannot set a runner",
-            "set it in .cargo/config.toml or in CARGO_TARGET_<TRIPLE>_RUNNER",
-        ));
-    }
-    match table("build").is_some_and(|build| build.contains_key("target")) {
-        true => Err(Error::new("--cargo-config cannot set build.target", "pass --target")),
-        false => Ok(()),
     }
 }

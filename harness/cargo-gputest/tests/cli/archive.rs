@@ -83,3 +83,19 @@ fn runs_with_no_toolchain_and_no_checkout() {
     let left = fs::read_dir(machine.root.join("target/gputest")).unwrap().flatten();
     assert_eq!(left.filter(|entry| entry.file_name().to_string_lossy().starts_with("archive-")).count(), 0);
 }
+
+#[test]
+fn target_flags_choose_as_cargo_does() {
+    let project = Project::package("chosen", "[[example]]\nname = 'shown'\ntest = true\n");
+    for file in ["src/lib.rs", "tests/outer.rs", "examples/shown.rs", "benches/timed.rs"] {
+        project.file(file, "#[test] fn passes() {} pub fn main() {}");
+    }
+    project.run("archive --all-targets --out tests.tar.gz").exits(0);
+    for flag in ["--tests", "--benches", "--examples"] {
+        let chosen = |origin| {
+            project.run(&format!("{origin} {flag} --json out.json")).exits(0);
+            verdicts(&project.json("out.json"))
+        };
+        assert_eq!(chosen("--archive tests.tar.gz"), chosen(""), "{flag}");
+    }
+}

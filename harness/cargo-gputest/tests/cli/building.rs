@@ -133,12 +133,46 @@ fn the_users_runner_starts_the_tests() {
             r#"#[test] fn wrapped() { assert_eq!(std::env::var("WRAPPED").unwrap(), "two words"); }"#,
         );
     project.run("").exits(0).says("test wrapped");
-    project.run("--cargo-config target.x.runner='y'").exits(2).says("cannot set a runner");
+    project.run("--cargo-config target.'cfg(unix)'.runner=['y']").exits(2).says("cannot set a runner");
 
     // Cargo cannot take a path with a space as a runner from a variable.
     let spaced = project.root.join("a tool/cargo-gputest");
     fs::hard_link(EXECUTABLE, &spaced).unwrap();
     Ran::of(&mut project.program(spaced)).exits(0).says("test wrapped");
+}
+
+#[test]
+fn a_runner_in_an_included_file_is_not_lost() {
+    let project = Project::package("included", "");
+    project
+        .file("src/lib.rs", PASSES)
+        .file(".cargo/config.toml", "include = ['more/one.toml']")
+        .file(".cargo/more/one.toml", "include = [{ path = 'two.toml', optional = true }]")
+        .file(".cargo/more/two.toml", "target.'cfg(unix)'.runner = 'false'");
+    project.run("").exits(2).says("two.toml cannot set a runner");
+    project.file(".cargo/more/two.toml", "target.thumbv7em-none-eabi.runner = 'false'");
+    project.run("").exits(0);
+}
+
+#[test]
+fn cargos_env_can_set_the_threads() {
+    let project = Project::package("threads", "");
+    project.file("src/lib.rs", PASSES).file(".cargo/config.toml", "env.RUST_TEST_THREADS = 'none'");
+    project.run("").exits(2).says("RUST_TEST_THREADS is `none`");
+}
+
+#[test]
+fn a_member_whose_only_tests_are_gated_is_named() {
+    let project = Project::package("gating", "members = ['gpu']\n");
+    let manifest = "package = { name = 'gating-gpu', edition = '2024' }\nfeatures.cuda = []\n\
+                    test = [{ name = 'only', required-features = ['cuda'] }]";
+    project.file("src/lib.rs", PASSES).file("gpu/Cargo.toml", manifest).file("gpu/tests/only.rs", PASSES);
+    for flags in ["--workspace", "-p gating*"] {
+        project.run(flags).exits(0).says("gating-gpu only, which needs --features cuda");
+    }
+    for flags in ["", "--workspace --exclude gating-gpu"] {
+        assert!(!project.run(flags).exits(0).stderr.contains("gating-gpu only"));
+    }
 }
 
 #[test]
@@ -174,6 +208,9 @@ fn lineinfo_reruns_build_scripts_and_spares_the_usual_build() {
         project.run(line).exits(0);
     }
     assert_eq!(project.read("builds"), "-DKEPT\n-DKEPT -lineinfo\n");
+    project.file("build.rs", &format!("{}\n", project.read("build.rs")));
+    project.run("--lineinfo --cargo-config env.NVCC_APPEND_FLAGS='-DOTHER'").exits(0);
+    assert!(project.read("builds").ends_with("\n-DOTHER\n"));
     assert!(target_dir().join("gputest/build/lineinfo").is_dir());
 }
 

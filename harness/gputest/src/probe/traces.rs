@@ -1,5 +1,4 @@
 use gputest_runner::model::Outer;
-use gputest_runner::os::procfs;
 use gputest_watch::attachment;
 use std::sync::{LazyLock, OnceLock};
 
@@ -22,9 +21,7 @@ fn ancestor() -> Option<(Option<u32>, Outer)> {
     static ANCESTOR: OnceLock<Option<(Option<u32>, Outer)>> = OnceLock::new();
     *ANCESTOR.get_or_init(|| {
         sanitizer_is_attached().then(|| {
-            std::iter::successors(procfs::parent(std::process::id()), |pid| procfs::parent(*pid))
-                .find_map(|pid| Some((Some(pid), Outer::from_command_line(&procfs::command_line(pid))?)))
-                .unwrap_or_default()
+            Outer::above(std::process::id()).map(|(pid, outer)| (Some(pid), outer)).unwrap_or_default()
         })
     })
 }

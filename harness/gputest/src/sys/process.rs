@@ -1,7 +1,7 @@
 //! The state of this process that Rust's standard library does not reach.
 
 use gputest_watch::sys::streams::flush_output;
-use std::ffi::{OsStr, c_int};
+use std::ffi::c_int;
 use std::sync::{Mutex, Once, PoisonError};
 
 unsafe extern "C" {
@@ -27,12 +27,6 @@ pub fn guard_exit(test: Option<&str>) {
     // SAFETY: the handler lives as long as the process.
     REGISTERED.call_once(|| _ = unsafe { atexit(refuse) });
     *RUNNING.lock().unwrap_or_else(PoisonError::into_inner) = test.map(String::from);
-}
-
-/// Removes a variable. Only for before the driver and the first test start.
-pub fn remove_variable(name: &OsStr) {
-    // SAFETY: no thread of ours, the driver's or the tests' exists yet to read the environment meanwhile.
-    unsafe { std::env::remove_var(name) };
 }
 
 #[cfg(target_os = "linux")]

@@ -20,17 +20,20 @@ pub struct Bench {
     devices: OnceCell<Devices>,
     directory: Option<PathBuf>,
     is_spoilt: AtomicBool,
+    /// Whether a test may end the process with any code that it likes.
+    may_exit: bool,
 }
 
 impl Bench {
     /// It is never dropped, as a test that ran out of time may still be using it.
-    pub fn new(tests: Vec<Test>) -> &'static Self {
+    pub fn new(tests: Vec<Test>, may_exit: bool) -> &'static Self {
         let directory = std::env::current_dir().ok();
         Box::leak(Box::new(Self {
             tests,
             devices: OnceCell::new(),
             directory,
             is_spoilt: AtomicBool::new(false),
+            may_exit,
         }))
     }
 
@@ -150,7 +153,7 @@ impl InProcess for &'static Bench {
     fn run(&self, name: &str, limit: Option<Duration>) -> Option<Done> {
         let failed = |why: String| Some(Done { outcome: Outcome::Failed(why), ..Done::default() });
         let (sender, receiver) = mpsc::channel();
-        process::guard_exit(Some(name));
+        process::guard_exit((!self.may_exit).then_some(name));
         let thread = match self.start(name, 0, move |done| drop(sender.send(done))) {
             Ok(thread) => thread,
             Err(error) => return failed(error.to_string()),

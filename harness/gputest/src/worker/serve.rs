@@ -18,6 +18,7 @@ pub fn serve(
 ) -> anyhow::Result<()> {
     let channel = streams::take_channel()?;
     let role: WorkerRole = serde_json::from_str(role)?;
+    crate::restart::mark();
     crate::setting::tell(role.tool, role.scale);
     let hello = Reply::Hello {
         protocol: protocol::VERSION,
@@ -25,7 +26,7 @@ pub fn serve(
         attached: sanitizer_is_attached(),
     };
     protocol::send(&channel, &hello)?;
-    let bench = tests().map(Bench::new);
+    let bench = tests().map(|tests| Bench::new(tests, true));
     let mut watch = Watch::new(&role);
     let mut is_on_gpu = false;
     for line in BufReader::new(&channel).lines() {

@@ -109,12 +109,12 @@ impl<'a> Context<'a> {
             .saturating_mul(self.devices())
     }
 
-    /// Waits until `check` may use the GPU. With none, it is for opening a context.
+    /// Waits until `check` may run. With none, it is for opening a context.
     pub fn claim(&self, device: usize, check: Option<&Check<'_>>) -> Held<'_> {
         let claim = check.map_or(Claim { device: Some(device), exclusive: false, bytes: 0 }, |check| {
             let remembered = self.histories[check.test.suite_index].peak_bytes(check.name());
             Claim {
-                device: (!check.terms.setup.all_devices).then_some(device),
+                device: (check.terms.uses_gpu && !check.terms.setup.all_devices).then_some(device),
                 exclusive: check.terms.exclusive,
                 bytes: check.test.spec.options.requires.memory.max(remembered),
             }

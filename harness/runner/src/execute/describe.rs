@@ -8,6 +8,7 @@ use crate::os::{Process, Wiring};
 use crate::plan::Check;
 use crate::protocol::{Reply, Request, WorkerRole};
 use crate::{Binary, Error, Harness};
+use gputest_watch::preload::Told;
 use memchr::memmem;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ReadCache};
@@ -60,30 +61,41 @@ pub fn describe(binary: &Binary) -> Result<Description, Error> {
     })
 }
 
+/// The sanitizer that is known to be in a living process.
+fn outer_of(pid: u32) -> Outer {
+    Outer::above(pid).map(|(_, outer)| outer).unwrap_or_default()
+}
+
 fn describe_ours(binary: &Binary) -> Result<Description, Error> {
     let mut link = Link::spawn(unchecked(binary), WorkerRole::default(), true)
         .map_err(|why| Error::new(why, "build it again"))?;
     match ask(&mut link, &Request::Describe, || false)? {
-        Reply::Described(description) => Ok(description),
+        Reply::Described(description) => {
+            Ok(Description { outer: link.pid.filter(|_| link.attached).map(outer_of), ..description })
+        }
         other => Err(Error::new(format!("it answered {other:?}"), "build it again")),
     }
 }
 
 fn describe_libtest(binary: &Binary) -> Result<Description, Error> {
+    let greeting = greet(binary);
+    let outer = greeting.flatten();
     let list = |flags: &[&str]| {
         let mut command = unchecked(binary);
         // libtest takes its unstable flags on any toolchain with this.
         command.env("RUSTC_BOOTSTRAP", "1");
-        let output = command.args(["--list", "--format", "terse"]).args(flags).stdin(Stdio::null()).output();
+        let output = command.args(["--list", "--format", "pretty"]).args(flags).stdin(Stdio::null()).output();
         let fix = "run it with --list to see why";
         let output = output.map_err(|error| Error::new(error, fix))?;
-        if !output.status.success() {
-            return Err(Error::new(
-                format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim_end()),
-                fix,
-            ));
-        }
         let text = String::from_utf8_lossy(&output.stdout);
+        // A sanitizer fails a process with no CUDA call. libtest's last line shows that it did not crash.
+        let is_count = |line: &str| line.contains(", ") && line.trim_end_matches('s').ends_with(" benchmark");
+        if !(output.status.success()
+            || (outer.is_some() && output.status.code() == Some(255) && text.lines().any(is_count)))
+        {
+            let said = format!("{}\n{text}{}", output.status, String::from_utf8_lossy(&output.stderr));
+            return Err(Error::new(said.trim_end(), fix));
+        }
         // `cargo test` runs each benchmark once, as a test.
         let names =
             text.lines().filter_map(|line| line.strip_suffix(": test").or(line.strip_suffix(": benchmark")));
@@ -101,8 +113,8 @@ fn describe_libtest(binary: &Binary) -> Result<Description, Error> {
     };
     let mut tests: Vec<_> = all.into_iter().map(spec).collect();
     tests.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    let (is_unwatched, seems_off_gpu) = (!takes_our_library(binary), names_cuda(binary) == Some(false));
-    Ok(Description { tests, is_unwatched, seems_off_gpu, ..Description::default() })
+    let (is_unwatched, seems_off_gpu) = (greeting.is_none(), names_cuda(binary) == Some(false));
+    Ok(Description { tests, is_unwatched, seems_off_gpu, outer, ..Description::default() })
 }
 
 fn names_cuda(binary: &Binary) -> Option<bool> {
@@ -116,19 +128,16 @@ fn names_cuda(binary: &Binary) -> Option<bool> {
     )
 }
 
-/// A static binary does not, nor one whose runner takes it to another machine or filters its output.
-fn takes_our_library(binary: &Binary) -> bool {
-    let Ok(variables) = preload::variables(binary, &BTreeMap::new(), &WorkerRole::default()) else {
-        return false;
-    };
+/// Whether our library gets in, and if so, under which sanitizer. It does not get into a static
+/// binary, nor one whose runner takes it to another machine or filters its output.
+fn greet(binary: &Binary) -> Option<Option<Outer>> {
     let mut command = unchecked(binary);
-    command.envs(variables).args(["--list", "--exact", "-"]);
-    let Ok(mut process) = Process::spawn(command, Wiring { channel: true, capture: true }) else {
-        return false;
-    };
+    command.envs(preload::variables(binary, &BTreeMap::new(), &WorkerRole::default()).ok()?);
+    command.args(["--list", "--exact", "-"]);
+    let mut process = Process::spawn(command, Wiring { channel: true, capture: true }).ok()?;
     process.name_our_pipe();
     let (since, mut greeting) = (Instant::now(), Vec::new());
-    while greeting.is_empty() && process.channel().is_some() && since.elapsed() < PATIENCE {
+    while !greeting.ends_with(b"\n") && process.channel().is_some() && since.elapsed() < PATIENCE {
         let has_exited = process.has_exited();
         if process.wait(TICK).channel {
             process.read_channel(&mut greeting);
@@ -137,7 +146,9 @@ fn takes_our_library(binary: &Binary) -> bool {
         }
         process.read_output(|_| {});
     }
-    !greeting.is_empty()
+    // It waits for an answer, so its ancestors can still be seen.
+    let Told::Hello { pid, attached } = serde_json::from_slice(&greeting).ok()? else { return None };
+    Some(attached.then(|| outer_of(pid)))
 }
 
 /// A worker that has started the driver and may go on to run native tests.

@@ -38,6 +38,8 @@ pub struct Evidence<'a> {
     pub trouble: Option<String>,
     pub notes: Vec<String>,
     /// Whether another of our processes could use the GPU meanwhile.
+    pub shared_gpu: bool,
+    /// Whether another test ran meanwhile.
     pub had_company: bool,
 }
 
@@ -54,6 +56,7 @@ impl<'a> Evidence<'a> {
             allowed_leaks: 0,
             trouble: None,
             notes,
+            shared_gpu: false,
             had_company: false,
         }
     }

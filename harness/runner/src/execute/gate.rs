@@ -3,7 +3,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 /// What a test takes of the GPUs while it runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Claim {
-    /// `None` is all of them.
+    /// `None` is all of them, and stands for a host test too.
     pub device: Option<usize>,
     pub exclusive: bool,
     pub bytes: u64,
@@ -19,6 +19,7 @@ struct Place {
     ticket: u64,
     claim: Claim,
     is_held: bool,
+    had_company: bool,
 }
 
 #[derive(Default)]
@@ -31,7 +32,7 @@ struct State {
 impl State {
     fn join(&mut self, claim: Claim) -> u64 {
         self.tickets += 1;
-        self.line.push(Place { ticket: self.tickets, claim, is_held: false });
+        self.line.push(Place { ticket: self.tickets, claim, is_held: false, had_company: false });
         self.tickets
     }
 
@@ -53,6 +54,9 @@ impl State {
         let must_wait = before.any(|other| other.exclusive || claim.exclusive)
             || (claim.bytes > 0 && taken > 0 && taken.saturating_add(claim.bytes) > room);
         self.line[at].is_held = !must_wait;
+        if self.line.iter().filter(|place| place.is_held).count() > 1 {
+            self.line.iter_mut().for_each(|place| place.had_company |= place.is_held);
+        }
         !must_wait
     }
 
@@ -82,6 +86,13 @@ impl Gate {
         let ticket = state.join(claim);
         drop(self.changed.wait_while(state, |state| !state.try_hold(ticket, room)));
         Held(self, ticket)
+    }
+}
+
+impl Held<'_> {
+    /// Whether another claim has been held at any time since this one was.
+    pub fn had_company(&self) -> bool {
+        self.0.lock().line.iter().any(|place| place.ticket == self.1 && place.had_company)
     }
 }
 

@@ -121,7 +121,8 @@ impl Libtest {
         match told {
             Told::Hello { pid, attached } => {
                 self.pid = Some(pid);
-                Step::reply(Reply::Hello { protocol: crate::protocol::VERSION, pid, attached })
+                let hello = Reply::Hello { protocol: crate::protocol::VERSION, pid, attached };
+                Step { answer: Some(Answer::GoOn), reply: Some(hello) }
             }
             Told::Done(observed) => {
                 self.uses_cuda = observed.uses_cuda;

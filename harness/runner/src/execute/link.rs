@@ -41,7 +41,7 @@ pub struct Link {
     is_quick: bool,
     /// Only for a GPU worker: others share the cores with as many as pay.
     pub may_poll: bool,
-    pid: Option<u32>,
+    pub pid: Option<u32>,
     has_last_words: bool,
 }
 
@@ -49,7 +49,7 @@ impl Link {
     /// Starts one of our own binaries as a worker.
     pub fn spawn(mut command: Command, role: WorkerRole, capture: bool) -> Result<Self, String> {
         command
-            .arg(protocol::WORKER_FLAG)
+            .arg(protocol::WORKER_WORD)
             .arg(serde_json::to_string(&role).map_err(|error| error.to_string())?);
         Self::start(command, role, Wiring { channel: true, capture })
     }

@@ -18,6 +18,9 @@ pub struct Description {
     /// A libtest binary that names no CUDA library. This is a guess, and only guides the scheduler.
     #[serde(skip)]
     pub seems_off_gpu: bool,
+    /// The sanitizer that it was seen to run under, as when a script is its Cargo runner.
+    #[serde(skip)]
+    pub outer: Option<super::Outer>,
 }
 
 /// One test, as declared.

@@ -82,4 +82,7 @@ pub struct Outer {
     pub checks_children: bool,
     /// Whether it is known to have an `--error-exitcode`, without which findings fail nothing.
     pub fails_on_findings: bool,
+    /// Whether that code is 255, which otherwise means that its target made no CUDA call.
+    #[serde(skip)]
+    pub fails_with_255: bool,
 }

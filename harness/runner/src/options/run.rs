@@ -140,15 +140,17 @@ impl Options {
         native.into_iter().chain(tools.iter().copied().map(Pass::Under)).collect()
     }
 
-    /// The most workers at once.
-    pub fn most_workers(&self) -> Result<usize, crate::Error> {
+    /// The most workers at once. Cargo's `[env]` may have set libtest's variable for `suites`.
+    pub fn most_workers(&self, suites: &[crate::Suite]) -> Result<usize, crate::Error> {
+        const VARIABLE: &str = "RUST_TEST_THREADS";
         let from_libtest = |text: String| {
             text.parse().map_err(|_| {
-                crate::Error::new(format!("RUST_TEST_THREADS is `{text}`"), "set it to a number above zero")
+                crate::Error::new(format!("{VARIABLE} is `{text}`"), "set it to a number above zero")
             })
         };
-        let asked =
-            self.test_threads.map(Ok).or_else(|| std::env::var("RUST_TEST_THREADS").ok().map(from_libtest));
+        let of_cargo = suites.iter().flat_map(|suite| &suite.binary.env).find(|(name, _)| name == VARIABLE);
+        let set = of_cargo.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(VARIABLE));
+        let asked = self.test_threads.map(Ok).or_else(|| set?.into_string().ok().map(from_libtest));
         Ok(asked
             .transpose()?
             .or_else(|| std::thread::available_parallelism().ok())

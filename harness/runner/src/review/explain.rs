@@ -41,15 +41,21 @@ impl<'a> Reviewer<'a> {
         let echoes_memcheck = result.device_fault
             && check.pass != Pass::MEMCHECK
             && self.context.passes.contains(&Pass::MEMCHECK);
-        let worth_confirming = !earlier.is_empty()
+        // No lock of the tests' own keeps our processes apart, not even two that run the same test.
+        let may_have_met = evidence.had_company
+            && result.status == Status::Failed
+            && result.findings.is_empty()
+            && !result.device_fault;
+        let by_itself = if may_have_met { check.with(|terms| terms.exclusive = true) } else { check.clone() };
+        let worth_confirming = (may_have_met || !earlier.is_empty())
             && evidence.end != End::CutShort
             && evidence.seconds < LONGEST_CONFIRMATION
             && !(echoes_memcheck && check.pass != Pass::Native);
         if worth_confirming
             && self.take_confirmation()
-            && self.alone(check).is_some_and(|alone| !alone.status.is_failure())
+            && self.alone(&by_itself).is_some_and(|alone| !alone.status.is_failure())
         {
-            self.add_order(check, earlier, &mut result);
+            self.add_order(&by_itself, earlier, &mut result);
             return result;
         }
         if let Some(again) = self.with_ordered_streams(check, &result) {
@@ -103,7 +109,7 @@ impl<'a> Reviewer<'a> {
         let check = &evidence.check;
         let lacks_memory = result.reason.iter().chain(&result.notes).any(|text| is_out_of_memory(text))
             && result.findings.iter().all(|finding| is_out_of_memory(&finding.message));
-        let (what, fix) = match evidence.had_company {
+        let (what, fix) = match evidence.shared_gpu {
             true if lacks_memory => ("ran out of GPU memory", "declare `requires(memory = \"…\")`"),
             true if result.findings.is_empty() && !result.device_fault && self.times_gpu(evidence) => {
                 ("timed the GPU and failed", "mark it `exclusive`")
@@ -113,7 +119,8 @@ impl<'a> Reviewer<'a> {
         // After the same tests, as one of them may be the real cause.
         let again = self.replay(earlier, &check.with(|terms| terms.exclusive = true))?;
         (again.status == Status::Passed).then(|| {
-            noted(again, &format!("it {what} beside other workers, and passed with the GPU to itself; {fix}"))
+            let why = result.reason.as_deref().unwrap_or_default();
+            noted(again, &format!("it {what} beside other workers, and passed with the GPU to itself; {fix}. It had said: {why}"))
         })
     }
 

@@ -6,6 +6,7 @@ use crate::plan::Check;
 
 /// Replaying more than this to name the cause would hold up the run.
 const LONGEST_REPLAY: f64 = 30.0;
+const KEEP_APART: &str = "if it measures time or uses a fixed file or port, mark it `exclusive`, as a lock such as #[serial] holds within one process only";
 
 fn is_short(tests: &[Earlier<'_>]) -> bool {
     tests.iter().map(|(_, seconds)| seconds).sum::<f64>() <= LONGEST_REPLAY
@@ -40,19 +41,21 @@ impl<'a> Reviewer<'a> {
         let fails_after = |tests: &[Earlier<'a>]| {
             self.replay(tests, check).is_some_and(|result| result.status.is_failure())
         };
+        let flaky = || {
+            let before = if earlier.is_empty() {
+                String::new()
+            } else {
+                format!(". It had failed after {}", order(earlier))
+            };
+            format!("it passed when it was run again, so it is flaky or was disturbed; {KEEP_APART}{before}")
+        };
         if !is_short(earlier) {
             return format!(
-                "it passes alone, so it depends on test order or is flaky; it failed after {}",
+                "it passes alone, so it depends on test order, is flaky or was disturbed; {KEEP_APART}. It failed after {}",
                 order(earlier)
             );
         }
-        let flaky = || {
-            format!(
-                "it is flaky: it passed when it was run again; if it measures time, mark it `exclusive`. It had failed after {}",
-                order(earlier)
-            )
-        };
-        if !fails_after(earlier) {
+        if earlier.is_empty() || !fails_after(earlier) {
             return flaky();
         }
         let mut cause = earlier;

@@ -37,6 +37,8 @@ pub struct Run<'a> {
     pub probe: Option<Probe>,
     /// Runs the only suite's tests in this process, in the place of workers.
     pub in_process: Option<&'a dyn InProcess>,
+    /// Whether a test has started this run, as a part of itself.
+    pub is_nested: bool,
     /// What the caller has to add to the results' notes.
     pub notes: Vec<String>,
 }
@@ -52,6 +54,7 @@ impl<'a> Run<'a> {
             outer: None,
             probe: None,
             in_process: None,
+            is_nested: false,
             notes: Vec::new(),
         }
     }
@@ -62,7 +65,7 @@ pub fn run(run: Run<'_>, reporter: &mut dyn Reporter) -> Result<Results, Error> 
     let options = run.options;
     // An outer sanitizer would report a spare worker that is ended unused, and any rerun a second time.
     let (most_workers, confirmations) =
-        if run.outer.is_some() { (1, 0) } else { (options.most_workers()?, CONFIRMATIONS) };
+        if run.outer.is_some() { (1, 0) } else { (options.most_workers(run.suites)?, CONFIRMATIONS) };
     let baseline = options.files.load_baseline()?;
     let Selected { mut tests, matched, total } = plan::select(run.suites, &options.selection)?;
     let state = state::folder(options, run.suites.first().map(|suite| suite.binary.path.as_path()));
@@ -243,7 +246,10 @@ fn in_workers<'a>(
 
 fn remember(run: &Run<'_>, context: &Context<'_>, state: &Path, results: &[TestResult]) {
     // Under an outer sanitizer the times are not native ones, and nextest keeps its own.
-    if run.outer.is_some() || (context.options.selection.exact && std::env::var_os("NEXTEST").is_some()) {
+    if run.outer.is_some()
+        || run.is_nested
+        || (context.options.selection.exact && std::env::var_os("NEXTEST").is_some())
+    {
         return;
     }
     for suite in run.suites.iter().map(|suite| &suite.description) {

@@ -48,11 +48,20 @@ impl Outer {
                 "--tool" => outer.tool = value.and_then(|name| name.parse().ok()),
                 "--target-processes" => outer.checks_children = value == Some("all"),
                 "--target-processes-filter" => is_filtered = true,
-                "--error-exitcode" => outer.fails_on_findings = value.is_some_and(|code| code != "0"),
+                "--error-exitcode" => {
+                    outer.fails_on_findings = value.is_some_and(|code| code != "0");
+                    outer.fails_with_255 = value == Some("255");
+                }
                 _ => {}
             }
         }
         Some(Self { checks_children: outer.checks_children && !is_filtered, ..outer })
+    }
+
+    /// The nearest sanitizer above a process, with its own number.
+    pub fn above(pid: u32) -> Option<(u32, Self)> {
+        std::iter::successors(procfs::parent(pid), |pid| procfs::parent(*pid))
+            .find_map(|pid| Some((pid, Self::from_command_line(&procfs::command_line(pid))?)))
     }
 
     /// The sanitizer that a running process is, if it is one.
@@ -90,9 +99,6 @@ mod tests {
     #[test]
     fn the_targets_own_flags_are_not_the_sanitizers() {
         let outer = read("compute-sanitizer --error-exitcode 1 ./t --tool synccheck").unwrap();
-        assert_eq!(
-            outer,
-            Outer { tool: Some(Tool::Memcheck), checks_children: false, fails_on_findings: true }
-        );
+        assert_eq!(outer, Outer { tool: Some(Tool::Memcheck), fails_on_findings: true, ..Outer::default() });
     }
 }

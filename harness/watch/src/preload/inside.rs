@@ -5,11 +5,13 @@ use super::{
 };
 use crate::devices::Devices;
 use crate::sys::driver::Driver;
+use crate::sys::environment::set_variable;
 use crate::sys::{children, exit, loader, pace, streams, threads, tracer};
 use crate::{Health, attachment, marks, trace};
 use std::ffi::{OsStr, c_long};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
@@ -19,6 +21,8 @@ use std::{env, process};
 
 struct Watch {
     channel: File,
+    /// Where libtest's words must go.
+    output: File,
     pid: u32,
     main_thread: c_long,
     is_tracing: bool,
@@ -54,21 +58,22 @@ fn connect(attached: bool) -> Option<File> {
     Some(channel)
 }
 
-/// Runs before `main`. `set_variable` removes one when given no value.
-pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
+/// Runs before `main`.
+pub fn begin() {
     let attached = attachment::is_in_environment() || attachment::is_loaded();
     let Some(channel) = connect(attached) else { return };
+    let Ok(output) = io::stdout().as_fd().try_clone_to_owned().map(File::from) else { return };
     // The tests and their children see the environment that `cargo test` would give them.
     let [_, entry, tool, pace, tracer] =
         [TARGET_VARIABLE, ENTRY_VARIABLE, TOOL_VARIABLE, PACE_VARIABLE, TRACER_VARIABLE].map(|name| {
             let value = env::var_os(name);
-            set_variable(name, None);
+            set_variable(name.as_ref(), None);
             value
         });
     let (entry, all) = (entry.unwrap_or_default(), env::var_os("LD_PRELOAD").unwrap_or_default());
     let others = all.as_bytes().split(|byte| *byte == b':').filter(|other| *other != entry.as_bytes());
     let others = Vec::from_iter(others).join(&b':');
-    set_variable("LD_PRELOAD", (!others.is_empty()).then(|| OsStr::from_bytes(&others)));
+    set_variable("LD_PRELOAD".as_ref(), (!others.is_empty()).then(|| OsStr::from_bytes(&others)));
 
     if tool.is_some() {
         children::adopt_orphans();
@@ -77,6 +82,7 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
     pace.inspect(|_| pace::quicken_racecheck());
     let watch = Watch {
         channel,
+        output,
         pid: process::id(),
         main_thread: threads::current(),
         is_tracing: tracer.is_some_and(|library| trace::start(library.as_ref(), None)),
@@ -86,7 +92,7 @@ pub fn begin(set_variable: impl Fn(&str, Option<&OsStr>)) {
         devices: OnceLock::new(),
         returned: Mutex::new(None),
     };
-    if watch.tell(&Told::Hello { pid: watch.pid, attached }).is_ok() {
+    if watch.ask(&Told::Hello { pid: watch.pid, attached }) == Answer::GoOn {
         WATCH.get_or_init(|| watch);
     }
 }
@@ -126,17 +132,15 @@ pub fn after_join() {
 }
 
 impl Watch {
-    fn tell(&self, told: &Told) -> io::Result<()> {
-        (&self.channel).write_all(format!("{told}\n").as_bytes())
-    }
-
     /// A supervisor that hears no more passes no more tests, so a failure here needs no word.
     fn ask(&self, question: &Told) -> Answer {
         if self.is_retired.load(Ordering::Acquire) {
             return Answer::Retire;
         }
         let mut bytes = [0; 8];
-        let heard = self.tell(question).and_then(|()| (&self.channel).read_exact(&mut bytes));
+        let heard = (&self.channel)
+            .write_all(format!("{question}\n").as_bytes())
+            .and_then(|()| (&self.channel).read_exact(&mut bytes));
         let answer = heard.map_or(Answer::Retire, |()| Answer::from_bytes(bytes));
         self.is_retired.store(matches!(answer, Answer::Retire | Answer::Exit), Ordering::Release);
         answer
@@ -166,6 +170,8 @@ impl Watch {
         // Making it is no part of the next test.
         tracer::take_driver_micros();
         streams::flush_output();
+        // The test may have sent it elsewhere.
+        let _ = streams::redirect(1, &self.output);
         Observed {
             health,
             trace,

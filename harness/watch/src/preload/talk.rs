@@ -15,7 +15,7 @@ pub struct Observed {
     pub has_children: bool,
 }
 
-/// From the library, as one line. It waits for an [`Answer`] to all but the first.
+/// From the library, as one line. It waits for an [`Answer`] to each.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[cfg_attr(not(preloaded), derive(serde::Deserialize))]
 pub enum Told {

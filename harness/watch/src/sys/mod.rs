@@ -2,6 +2,7 @@
 //! not go through cudarc, which is optional and panics where a library or symbol is missing.
 
 pub mod driver;
+pub mod environment;
 mod library;
 pub mod loader;
 pub mod streams;

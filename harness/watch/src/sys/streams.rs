@@ -34,7 +34,7 @@ pub fn take_channel() -> std::io::Result<std::fs::File> {
     redirect(0, &std::fs::File::open("/dev/null")?).map(|()| channel.into())
 }
 
-/// Makes the standard stream numbered `stream` stand for `file`. Only for before any test has used it.
+/// Makes the standard stream numbered `stream` stand for `file`. Only for while no test is running.
 #[cfg(unix)]
 pub fn redirect(stream: c_int, file: &std::fs::File) -> std::io::Result<()> {
     use std::os::fd::AsRawFd;

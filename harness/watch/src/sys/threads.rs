@@ -3,7 +3,7 @@
 
 use super::library::Library;
 use crate::preload::inside;
-use std::ffi::{OsStr, c_int, c_long, c_void};
+use std::ffi::{c_int, c_long, c_void};
 use std::sync::OnceLock;
 
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
@@ -25,15 +25,7 @@ pub fn current() -> c_long {
 pub static BEFORE_MAIN: extern "C" fn() = before_main;
 
 extern "C" fn before_main() {
-    inside::begin(|name: &str, value: Option<&OsStr>| {
-        // SAFETY: no thread of the program exists yet to read the environment meanwhile.
-        unsafe {
-            match value {
-                Some(value) => std::env::set_var(name, value),
-                None => std::env::remove_var(name),
-            }
-        }
-    });
+    inside::begin();
 }
 
 struct Start {

@@ -64,7 +64,12 @@ impl<'a> Worker<'a> {
             _ if is_libtests => true,
             Some(_) => !self.ledger.target_failed() || code.is_none_or(|code| [0, 86].contains(&code)),
             // An outer sanitizer fails a process that makes no CUDA call.
-            None => code == Some(0) || (code == Some(255) && self.link.attached && self.ledger.lacks_cuda),
+            None if code == Some(255) => {
+                self.link.attached
+                    && self.ledger.lacks_cuda
+                    && !self.context.planner.outer.is_some_and(|outer| outer.fails_with_255)
+            }
+            None => code == Some(0),
         }
     }
 }

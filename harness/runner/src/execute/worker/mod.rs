@@ -109,13 +109,14 @@ impl<'a> Worker<'a> {
         let unprepared =
             (check.terms.uses_gpu && !self.is_open).then(|| self.prepare(&check, &|| false).err()).flatten();
         let context = self.context;
-        let claim = self.first_claim.take().or_else(|| {
-            check.terms.uses_gpu.then(|| context.claim(self.ledger.session.device, Some(&check)))
-        });
+        let claim = self
+            .first_claim
+            .take()
+            .unwrap_or_else(|| context.claim(self.ledger.session.device, Some(&check)));
         let (slot, limit, started) = (self.ledger.session.ran.len(), check.terms.limit, context.now());
         tell(News::Began);
-        let has_company = || context.gpu_processes.load(Ordering::Relaxed) > 1;
-        let (is_exclusive, began_in_company) = (check.terms.exclusive, has_company());
+        let shares_gpu = || context.gpu_processes.load(Ordering::Relaxed) > 1;
+        let (is_exclusive, shared_at_first) = (check.terms.exclusive, shares_gpu());
         let request = Request::Run(check.name().into(), slot);
         self.ledger.session.ran.push(Evidence::new(check, started));
         let (end, ended) = match unprepared {
@@ -135,6 +136,7 @@ impl<'a> Worker<'a> {
                 (self.conclude(waited, slot, limit), ended)
             }
         };
+        let had_company = claim.had_company();
         drop(claim);
         let warm_up = *self.warm_up.get_or_insert_with(|| self.born.elapsed());
         let held_long =
@@ -142,7 +144,8 @@ impl<'a> Worker<'a> {
         let has_findings = self.ledger.has_findings();
         let evidence = &mut self.ledger.session.ran[slot];
         (evidence.end, evidence.seconds, evidence.output) = (end, ended - started, self.link.capture.take());
-        evidence.had_company = !is_exclusive && (began_in_company || has_company());
+        evidence.shared_gpu = !is_exclusive && (shared_at_first || shares_gpu());
+        evidence.had_company = had_company;
         if let Some(trace) = evidence.done().and_then(|done| done.trace.as_ref()) {
             context.note_trace(evidence.check.test.id, trace);
         }
@@ -171,6 +174,10 @@ impl<'a> Worker<'a> {
             Waited::Reply(Reply::Done(done)) => {
                 self.ledger.settle(running);
                 if !self.ledger.is_flooded() && matches!(done.health, Health::Good | Health::Reset) {
+                    return End::Finished(done);
+                }
+                if self.link.attached && self.link.role.tool.is_none() {
+                    // Someone else's sanitizer gives its verdict on the earlier tests as it exits.
                     return End::Finished(done);
                 }
                 if self.ledger.is_flooded() { End::CutShort } else { End::Finished(done) }

@@ -37,7 +37,7 @@ impl<'a> Worker<'a> {
     ) -> Result<Self, StartFailure> {
         let like = checks.first().ok_or(StartFailure::Abandoned)?;
         let starts_at_once = like.is_libtest() && !like.is_preloaded();
-        let first_claim = (starts_at_once && like.terms.uses_gpu).then(|| context.claim(device, Some(like)));
+        let first_claim = starts_at_once.then(|| context.claim(device, Some(like)));
         if first_claim.is_some() && abandon() {
             return Err(StartFailure::Abandoned);
         }
