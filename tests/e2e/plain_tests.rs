@@ -67,6 +67,18 @@ fn a_test_that_starts_itself_again_finds_libtest_there() {
 }
 
 #[test]
+fn a_restarted_test_keeps_its_own_finding() {
+    let guilty = "plain::o_restarts_and_overflows [memcheck]";
+    for target in BOTH {
+        let arguments = "--sanitize=memcheck --test-threads 1 --include-ignored a_clean overflows";
+        Sandbox::new()
+            .cargo_gputest(target, arguments)
+            .fails_only(&[guilty])
+            .finding(guilty, Kind::OutOfBounds);
+    }
+}
+
+#[test]
 fn a_runner_script_that_starts_the_sanitizer_is_an_outer_one() {
     for target in BOTH {
         let script = r#"exec "$SANDBOX/bin/compute-sanitizer" --tool racecheck --error-exitcode 1 "$@""#;

@@ -16,7 +16,7 @@ macro_rules! digit_frames {
         $(
             #[inline(never)]
             fn $name(rest: usize, body: Body<'_>) {
-                if rest == 0 { __rust_begin_short_backtrace(body) } else { in_slot(rest, body) }
+                in_slot((rest > 0).then_some(rest), body);
                 // Keeps the frame on the stack, and the sixteen functions from being merged.
                 black_box(stringify!($name));
             }
@@ -37,9 +37,13 @@ fn __rust_begin_short_backtrace(body: Body<'_>) {
     black_box(());
 }
 
-/// Runs `body` under frames that spell `slot` in hex, read from the innermost.
-pub fn in_slot(slot: usize, body: Body<'_>) {
-    DIGITS[slot % 16](slot / 16, body);
+/// Runs `body` under frames that spell `slot` in hex, read from the innermost. A process that is not
+/// under our own tool has no slots: it may be a test's child, and they would be read as its parent's.
+pub fn in_slot(slot: Option<usize>, body: Body<'_>) {
+    match slot {
+        Some(slot) => DIGITS[slot % 16](slot / 16, body),
+        None => __rust_begin_short_backtrace(body),
+    }
 }
 
 /// Runs the worker's own CUDA calls, whose errors are no findings of a test's.
@@ -56,7 +60,9 @@ mod tests {
     #[test]
     fn a_backtrace_spells_the_slot() {
         let mut text = String::new();
-        super::in_slot(0xa07, &mut || text = super::gputest_own_calls(Backtrace::force_capture).to_string());
+        super::in_slot(Some(0xa07), &mut || {
+            text = super::gputest_own_calls(Backtrace::force_capture).to_string()
+        });
         let digits: String = text.split(SLOT_FRAME).skip(1).map(|rest| &rest[..1]).collect();
         assert_eq!(digits, "a07");
         assert!(text.contains(OWN_FRAME));

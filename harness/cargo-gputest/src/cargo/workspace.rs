@@ -70,7 +70,7 @@ impl Workspace {
         };
         let (host, unseen) =
             (config.host_triple().map_err(bad_config)?, Unseen::load(&flags.compile.cargo_config));
-        unseen.check([host, platform.triple()], flags.compile.target.is_some())?;
+        unseen.check(&config, [host, platform.triple()], flags.compile.target.is_some())?;
         let defaults = Some(&metadata.workspace_default_members).filter(|members| members.is_available());
         Ok(Self {
             flags: flags.clone(),

@@ -181,7 +181,7 @@ fn edit(
         let original = cargo::read_manifest(path)?;
         let uses: Vec<_> = member.dependencies.iter().filter(|used| used.name == "gputest").collect();
         if !uses.iter().any(|used| serves_tests(used)) {
-            add_dependency(options, path, is_shared || !uses.is_empty())?;
+            add_dependency(options, path, is_shared, !uses.is_empty())?;
         }
         let mut manifest = cargo::read_manifest(path)?;
         for Candidate { test, source, .. } in candidates {
@@ -201,13 +201,20 @@ fn edit(
     Ok(())
 }
 
-/// With no flag for the source, Cargo takes the one that `is_declared` already.
-fn add_dependency(options: &InitOptions, manifest: &Path, is_declared: bool) -> Result<(), Error> {
+/// With no flag for the source, Cargo takes the one that the workspace shares or the package already uses.
+fn add_dependency(
+    options: &InitOptions,
+    manifest: &Path,
+    is_shared: bool,
+    is_used: bool,
+) -> Result<(), Error> {
     let mut flags = options.cargo.clone();
     flags.packages.manifest_path = None;
     let mut command = cargo::cargo();
     command.args(["add", "--quiet", "--dev"]).args(flags.for_metadata()).arg("--manifest-path").arg(manifest);
-    command.args(options.no_cudarc.then_some("--no-default-features"));
+    // Cargo refuses to change the features of an inherited dependency.
+    let is_inherited = is_shared && options.git.is_none() && options.path.is_none();
+    command.args((options.no_cudarc && !is_inherited).then_some("--no-default-features"));
     command.args(options.rev.iter().map(|rev| format!("--rev={rev}")));
     match (&options.git, &options.path) {
         (Some(url), _) => command.arg("gputest").arg(format!("--git={url}")),
@@ -215,7 +222,7 @@ fn add_dependency(options: &InitOptions, manifest: &Path, is_declared: bool) -> 
             let in_checkout = path.join("harness/gputest");
             command.args(["gputest", "--path"]).arg(if in_checkout.is_dir() { &in_checkout } else { path })
         }
-        (None, None) if is_declared => command.arg("gputest"),
+        (None, None) if is_shared || is_used => command.arg("gputest"),
         (None, None) => command.arg(concat!("gputest@", env!("CARGO_PKG_VERSION"))),
     };
     match command.status().map_err(cargo::cannot_start)?.success() {
@@ -236,7 +243,7 @@ fn compare(workspace: &Workspace, candidates: &[Candidate]) -> Result<(), Error>
         let twin = after.tests.iter().find(|twin| twin.is_same_target(test));
         let kept = twin.map(names_in).transpose()?.unwrap_or_default();
         let scan = Scan::of(&test.source);
-        let gone: BTreeSet<_> = names.difference(&kept).chain(scan.unlisted(names)).collect();
+        let gone: BTreeSet<_> = names.difference(&kept).chain(scan.unlisted(names, &kept)).collect();
         lost.extend(gone.iter().map(|name| format!("\n    {name} ({} {})", test.package, test.label)));
     }
     match lost.len() {

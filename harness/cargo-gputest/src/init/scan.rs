@@ -1,8 +1,8 @@
 //! A walk over a crate's modules that ignores `cfg`. A listing misses what the build's features and
 //! platform leave out.
 
-use super::source::Source;
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use super::source::{Source, can_be_off};
+use proc_macro2::{TokenStream, TokenTree};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use syn::punctuated::Punctuated;
@@ -11,12 +11,25 @@ use syn::{Attribute, Expr, ExprLit, Item, ItemMacro, Lit, LitStr, Meta, Token, U
 /// Crates whose `test` is ours, or can only be made so by an import that the walk sees.
 const OUR_ROOTS: [&str; 4] = ["gputest", "crate", "self", "super"];
 
+/// Why a function or a macro seems to make a test that only libtest sees.
+#[derive(Clone, PartialEq)]
+enum Sign {
+    /// Another crate's attribute, such as `#[tokio::test]`.
+    Attribute,
+    /// A bare `#[test]` in this module, which imports a `test`. That may be no attribute at all.
+    Import(String),
+    /// The same, under a `cfg`, so that a listing tells nothing.
+    GatedImport,
+}
+
 #[derive(Default)]
 pub struct Scan {
-    /// The functions and macros with another crate's test attribute, such as `#[tokio::test]`.
-    foreign: BTreeSet<String>,
+    /// A macro's name ends in `!`.
+    foreign: BTreeMap<String, Sign>,
     /// How many functions have each name.
     functions: BTreeMap<String, usize>,
+    /// The macros that are called, or named in another.
+    called: BTreeSet<String>,
     files: BTreeSet<PathBuf>,
 }
 
@@ -32,28 +45,48 @@ impl Scan {
         path.canonicalize().is_ok_and(|real| self.files.contains(&real))
     }
 
-    /// The foreign tests that `listed` does not account for.
-    pub fn unlisted(&self, listed: &BTreeSet<String>) -> impl Iterator<Item = &String> {
-        self.foreign.iter().filter(|name| {
-            // A function with cases is listed as a module.
-            let cases = format!("{name}::");
-            let has_cases = listed.range(cases.clone()..).next().is_some_and(|next| next.starts_with(&cases));
-            // The listed one may be its twin under another `cfg`.
-            !(listed.contains(*name) || has_cases) || self.functions.get(*name) > Some(&1)
-        })
+    /// The foreign tests that the listings before and after the edit do not account for.
+    pub fn unlisted(
+        &self,
+        before: &BTreeSet<String>,
+        after: &BTreeSet<String>,
+    ) -> impl Iterator<Item = &String> {
+        let is_unlisted =
+            move |name: &String| match name.rsplit("::").next().and_then(|last| last.strip_suffix('!')) {
+                Some(name) => self.called.contains(name),
+                None => {
+                    // A function with cases is listed as a module.
+                    let is_listed =
+                        before.contains(name) || inside(before, &format!("{name}::")).next().is_some();
+                    // The listed one may be its twin under another `cfg`.
+                    !is_listed || self.functions.get(name) > Some(&1)
+                }
+            };
+        let found = self.foreign.iter().filter(move |(name, sign)| match sign {
+            Sign::Attribute => is_unlisted(name),
+            Sign::Import(module) => {
+                is_unlisted(name) && inside(after, module).all(|rest| rest.contains("::"))
+            }
+            Sign::GatedImport => true,
+        });
+        found.map(|(name, _)| name)
     }
 
     /// `mod NAME;` is looked for in `modules`, and `#[path]` starts from `base`.
     fn items(&mut self, items: &[Item], prefix: &str, modules: &Path, base: &Path, folder: &Path) {
-        let test_is_foreign =
-            items.iter().any(|item| matches!(item, Item::Use(used) if imports_test(&used.tree, true)));
+        let import = items.iter().find_map(|item| match item {
+            Item::Use(used) if imports_test(&used.tree, true) => {
+                Some(if can_be_off(&used.attrs) { Sign::GatedImport } else { Sign::Import(prefix.into()) })
+            }
+            _ => None,
+        });
+        let sign = |attribute: &Meta| sign(attribute, import.as_ref());
         for item in items {
             match item {
                 Item::Fn(function) => {
                     let name = format!("{prefix}{}", function.sig.ident);
-                    if function.attrs.iter().any(|attribute| is_foreign(&attribute.meta, test_is_foreign)) {
-                        self.foreign.insert(name.clone());
-                    }
+                    let found = function.attrs.iter().find_map(|attribute| sign(&attribute.meta));
+                    self.foreign.extend(found.map(|sign| (name.clone(), sign)));
                     *self.functions.entry(name).or_default() += 1;
                 }
                 Item::Macro(ItemMacro { mac, .. }) if mac.path.is_ident("include") => {
@@ -61,11 +94,16 @@ impl Scan {
                         self.file(&folder.join(path.value()), prefix, None);
                     }
                 }
-                Item::Macro(ItemMacro { mac, ident, .. })
-                    if holds_foreign(mac.tokens.clone(), test_is_foreign) =>
-                {
-                    let name = ident.as_ref().or(mac.path.segments.last().map(|last| &last.ident));
-                    self.foreign.extend(name.map(|name| format!("{prefix}{name}!")));
+                Item::Macro(ItemMacro { mac, ident, .. }) => {
+                    let mut body = Body::default();
+                    body.read(mac.tokens.clone());
+                    let called =
+                        mac.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+                    let name =
+                        format!("{prefix}{}!", ident.as_ref().map_or(called.clone(), ToString::to_string));
+                    self.foreign.extend(body.attributes.iter().find_map(sign).map(|sign| (name, sign)));
+                    self.called.extend(body.calls.into_iter().chain([called]));
+                    self.items(&body.modules, prefix, modules, base, folder);
                 }
                 Item::Mod(module) => {
                     let name = syn::ext::IdentExt::unraw(&module.ident).to_string();
@@ -108,33 +146,55 @@ fn imports_test(tree: &UseTree, is_root: bool) -> bool {
     }
 }
 
-fn is_foreign(attribute: &Meta, test_is_foreign: bool) -> bool {
+/// The rest of each name that starts with `prefix`.
+fn inside<'a>(names: &'a BTreeSet<String>, prefix: &str) -> impl Iterator<Item = &'a str> {
+    names.range(prefix.to_owned()..).map_while(move |name| name.strip_prefix(prefix))
+}
+
+/// `import` is the sign that a bare `#[test]` is.
+fn sign(attribute: &Meta, import: Option<&Sign>) -> Option<Sign> {
     let words: Vec<_> = attribute.path().segments.iter().map(|segment| segment.ident.to_string()).collect();
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["cfg_attr"] => attribute
-            .require_list()
-            .and_then(|list| list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated))
-            .is_ok_and(|all| all.iter().skip(1).any(|inner| is_foreign(inner, test_is_foreign))),
-        ["gputest", ..] => false,
-        ["test"] => test_is_foreign,
-        [.., "test" | "test_case" | "test_matrix"] => true,
-        _ => false,
+        ["cfg_attr"] => {
+            let all = attribute
+                .require_list()
+                .ok()?
+                .parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
+            all.ok()?.iter().skip(1).find_map(|inner| sign(inner, import))
+        }
+        ["gputest", ..] => None,
+        ["test"] => import.cloned(),
+        [.., "test" | "test_case" | "test_matrix"] => Some(Sign::Attribute),
+        _ => None,
     }
 }
 
-/// Whether a macro's tokens have such an attribute anywhere.
-fn holds_foreign(tokens: TokenStream, test_is_foreign: bool) -> bool {
-    let mut follows_hash = false;
-    tokens.into_iter().any(|token| {
-        let is_hash = matches!(&token, TokenTree::Punct(sign) if sign.as_char() == '#');
-        match (token, std::mem::replace(&mut follows_hash, is_hash)) {
-            (TokenTree::Group(group), true) if group.delimiter() == Delimiter::Bracket => {
-                syn::parse2(group.stream()).is_ok_and(|attribute| is_foreign(&attribute, test_is_foreign))
+/// What a macro's tokens hold, at any depth.
+#[derive(Default)]
+struct Body {
+    attributes: Vec<Meta>,
+    calls: Vec<String>,
+    modules: Vec<Item>,
+}
+
+impl Body {
+    fn read(&mut self, tokens: TokenStream) {
+        use TokenTree::{Group, Ident, Punct};
+        let tokens = Vec::from_iter(tokens);
+        for at in 0..tokens.len() {
+            match &tokens[at..] {
+                [Punct(hash), Group(group), ..] if hash.as_char() == '#' => {
+                    self.attributes.extend(syn::parse2(group.stream()).ok());
+                }
+                [Ident(name), Punct(bang), ..] if bang.as_char() == '!' => self.calls.push(name.to_string()),
+                [Ident(word), Ident(_), Punct(_), ..] if word == "mod" => {
+                    self.modules.extend(syn::parse2(tokens[at..at + 3].iter().cloned().collect()).ok());
+                }
+                [Group(group), ..] => self.read(group.stream()),
+                _ => {}
             }
-            (TokenTree::Group(group), _) => holds_foreign(group.stream(), test_is_foreign),
-            _ => false,
         }
-    })
+    }
 }
 
 fn path_attribute(attributes: &[Attribute]) -> Option<String> {
@@ -160,16 +220,31 @@ mod tests {
             #[test_case(1)] fn cased(_: u8) {}
             mod logged { use test_log::{other, test}; #[test] fn a() {} fn helper() {} }
             #[cfg_attr(feature = "net", ignore, tokio::test(flavor = "current_thread"))] async fn maybe() {}
-            macro_rules! made { ($name:ident) => { #[tokio::test] async fn $name() {} } }
+            macro_rules! made { ($name:ident) => { #[tokio::test] async fn $name() {} } } made!(a);
+            macro_rules! for_others { () => { #[tokio::test] async fn a() {} } }
+            mod helped { use other::test; #[test] fn a() {} #[cfg(windows)] #[test] fn b() {} }
+            mod chosen { #[cfg(feature = "log")] use test_log::test; #[test] fn a() {} }
+            cfg_net! { pub mod wrapped; }
             mod part { include!("part.in"); }
             #[cfg(unix)] #[test] fn twin() {} #[cfg(windows)] #[tokio::test] async fn twin() {}"#;
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("lib.rs"), text).unwrap();
         std::fs::write(folder.path().join("part.in"), "#[tokio::test] async fn a() {}").unwrap();
-        let listed = ["plain", "listed::case_1", "twin"].map(String::from).into();
+        std::fs::write(folder.path().join("wrapped.rs"), "#[tokio::test] async fn a() {}").unwrap();
+        let listed = ["helped::a", "chosen::a", "plain", "listed::case_1", "twin"].map(String::from).into();
         assert_eq!(
-            Vec::from_iter(Scan::of(&folder.path().join("lib.rs")).unlisted(&listed)),
-            ["cased", "logged::a", "made!", "maybe", "net::connects", "part::a", "twin"]
+            Vec::from_iter(Scan::of(&folder.path().join("lib.rs")).unlisted(&listed, &listed)),
+            [
+                "cased",
+                "chosen::a",
+                "logged::a",
+                "made!",
+                "maybe",
+                "net::connects",
+                "part::a",
+                "twin",
+                "wrapped::a"
+            ]
         );
     }
 }

@@ -29,8 +29,7 @@ impl Source {
 
     /// Whether a `#![cfg(…)]` can empty the whole crate, which would take our `main` with it.
     pub fn can_be_empty(&self) -> bool {
-        let always_holds = |cfg: &Attribute| cfg.parse_args::<syn::Ident>().is_ok_and(|word| word == "test");
-        self.file.attrs.iter().any(|attribute| attribute.path().is_ident("cfg") && !always_holds(attribute))
+        can_be_off(&self.file.attrs)
     }
 
     /// Whether it has a `main` under any `cfg`, which would clash with ours.
@@ -58,6 +57,12 @@ impl Source {
         let mut tried = (earliest..=first_item).map(|at| with_lines(&lines, at, kind));
         tried.find(counts).unwrap_or_else(|| with_lines(&lines, lines.len(), kind))
     }
+}
+
+/// Whether a `cfg` among `attributes` can fail in a build of the tests.
+pub fn can_be_off(attributes: &[Attribute]) -> bool {
+    let always_holds = |cfg: &Attribute| cfg.parse_args::<syn::Ident>().is_ok_and(|word| word == "test");
+    attributes.iter().any(|attribute| attribute.path().is_ident("cfg") && !always_holds(attribute))
 }
 
 fn with_lines(lines: &[&str], at: usize, kind: TargetKind) -> String {

@@ -150,7 +150,10 @@ fn a_runner_in_an_included_file_is_not_lost() {
         .file(".cargo/more/one.toml", "include = [{ path = 'two.toml', optional = true }]")
         .file(".cargo/more/two.toml", "target.'cfg(unix)'.runner = 'false'");
     project.run("").exits(2).says("two.toml cannot set a runner");
-    project.file(".cargo/more/two.toml", "target.thumbv7em-none-eabi.runner = 'false'");
+    project.file(
+        ".cargo/more/two.toml",
+        "[target]\nthumbv7em-none-eabi.runner = 'false'\n'cfg(windows)'.runner = 'false'",
+    );
     project.run("").exits(0);
 }
 

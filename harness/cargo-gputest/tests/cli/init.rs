@@ -93,7 +93,7 @@ fn builds_with_other_features_keep_working() {
         .file("tests/gpu.rs", "mod common;")
         .file("tests/plain.rs", "#[test] fn plain() {}");
     project
-        .run("init")
+        .run("init --no-cudarc")
         .exits(0)
         .says("1 test of featured plain")
         .says("also part of `gpu`")

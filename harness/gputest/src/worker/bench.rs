@@ -45,7 +45,7 @@ impl Bench {
     pub(super) fn start<T: Send + 'static>(
         &'static self,
         name: &str,
-        slot: usize,
+        slot: Option<usize>,
         then: impl FnOnce(Done) -> T + Send + 'static,
     ) -> Result<std::thread::JoinHandle<T>, Error> {
         let found = self
@@ -67,7 +67,7 @@ impl Bench {
         })
     }
 
-    fn run_here(&self, test: &Test, slot: usize) -> Done {
+    fn run_here(&self, test: &Test, slot: Option<usize>) -> Done {
         let devices = self.devices.get();
         let mut done = Done::default();
         if let Some(why) = devices.and_then(|_| unmet(&test.spec.options.requires)) {
@@ -154,7 +154,7 @@ impl InProcess for &'static Bench {
         let failed = |why: String| Some(Done { outcome: Outcome::Failed(why), ..Done::default() });
         let (sender, receiver) = mpsc::channel();
         process::guard_exit((!self.may_exit).then_some(name));
-        let thread = match self.start(name, 0, move |done| drop(sender.send(done))) {
+        let thread = match self.start(name, None, move |done| drop(sender.send(done))) {
             Ok(thread) => thread,
             Err(error) => return failed(error.to_string()),
         };

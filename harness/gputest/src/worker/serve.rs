@@ -75,7 +75,7 @@ fn answer(
         }
         Request::Run(name, slot) => {
             watch.before_test();
-            let thread = bench.start(name, *slot, |done| (done, watch::this_thread()))?;
+            let thread = bench.start(name, role.tool.map(|_| *slot), |done| (done, watch::this_thread()))?;
             let (mut done, thread) = thread
                 .join()
                 .map_err(|_| Error::new("the harness panicked after the test", "see its output"))?;

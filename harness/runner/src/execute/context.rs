@@ -120,7 +120,8 @@ impl<'a> Context<'a> {
             }
         });
         let contexts = self.gpu_processes.load(Ordering::Relaxed).div_ceil(self.devices()) as u64;
-        self.gate.enter(claim, self.device_bytes().saturating_sub(contexts * CONTEXT_BYTES))
+        let room = self.device_bytes().saturating_sub(contexts * CONTEXT_BYTES);
+        self.gate.enter(claim, room, check.and_then(|check| check.terms.patience))
     }
 
     /// How the worker of `check` is to behave.

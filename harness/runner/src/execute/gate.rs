@@ -1,4 +1,5 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 /// What a test takes of the GPUs while it runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -80,11 +81,17 @@ impl Gate {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits until `claim` fits beside the others in `room` bytes.
-    pub fn enter(&self, claim: Claim, room: u64) -> Held<'_> {
+    /// Waits until `claim` fits beside the others in `room` bytes. Past `patience` it is no longer exclusive.
+    pub fn enter(&self, claim: Claim, room: u64, patience: Option<Duration>) -> Held<'_> {
         let mut state = self.lock();
-        let ticket = state.join(claim);
-        drop(self.changed.wait_while(state, |state| !state.try_hold(ticket, room)));
+        let (ticket, limit) = (state.join(claim), patience.unwrap_or(Duration::MAX));
+        let waited = self.changed.wait_timeout_while(state, limit, |state| !state.try_hold(ticket, room));
+        let (state, waited) = waited.unwrap_or_else(PoisonError::into_inner);
+        drop(state);
+        if waited.timed_out() {
+            drop(Held(self, ticket));
+            return self.enter(Claim { exclusive: false, ..claim }, room, None);
+        }
         Held(self, ticket)
     }
 }
@@ -109,6 +116,15 @@ impl Drop for Held<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_claim_with_little_patience_settles_for_company() {
+        let (gate, claim) = (Gate::default(), Claim { device: None, exclusive: false, bytes: 0 });
+        let long = gate.enter(claim, 0, None);
+        assert!(!long.had_company());
+        assert!(gate.enter(Claim { exclusive: true, ..claim }, 0, Some(Duration::ZERO)).had_company());
+        assert!(long.had_company());
+    }
 
     #[test]
     fn an_exclusive_claim_lets_others_by_only_while_an_older_one_runs() {

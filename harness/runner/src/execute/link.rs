@@ -50,7 +50,9 @@ impl Link {
     pub fn spawn(mut command: Command, role: WorkerRole, capture: bool) -> Result<Self, String> {
         command
             .arg(protocol::WORKER_WORD)
-            .arg(serde_json::to_string(&role).map_err(|error| error.to_string())?);
+            .arg(serde_json::to_string(&role).map_err(|error| error.to_string())?)
+            // rusty-fork hands it on to its child, which would otherwise pass an ignored test unrun.
+            .arg("--include-ignored");
         Self::start(command, role, Wiring { channel: true, capture })
     }
 

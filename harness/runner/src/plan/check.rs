@@ -38,8 +38,10 @@ pub struct Terms {
     pub allow: Allow,
     /// Whether its worker opens the GPU for it.
     pub uses_gpu: bool,
-    /// Alone on the GPU.
+    /// With no other test running.
     pub exclusive: bool,
+    /// How long it waits for that before it settles for company.
+    pub patience: Option<Duration>,
 }
 
 /// One test under one pass.

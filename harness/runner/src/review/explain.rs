@@ -7,9 +7,12 @@ use crate::plan::{Check, Decision};
 use crate::sanitizer::Flag;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 /// A failure that took longer is not run again only to look for an order.
 const LONGEST_CONFIRMATION: f64 = 30.0;
+/// The failure is not shown until its rerun is over, and the test beside it may never end.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 fn noted(mut result: TestResult, note: &str) -> TestResult {
     result.notes.push(note.into());
@@ -46,7 +49,10 @@ impl<'a> Reviewer<'a> {
             && result.status == Status::Failed
             && result.findings.is_empty()
             && !result.device_fault;
-        let by_itself = if may_have_met { check.with(|terms| terms.exclusive = true) } else { check.clone() };
+        let by_itself = match may_have_met && !check.terms.exclusive {
+            true => check.with(|terms| (terms.exclusive, terms.patience) = (true, Some(PATIENCE))),
+            false => check.clone(),
+        };
         let worth_confirming = (may_have_met || !earlier.is_empty())
             && evidence.end != End::CutShort
             && evidence.seconds < LONGEST_CONFIRMATION

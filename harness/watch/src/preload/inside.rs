@@ -117,7 +117,7 @@ pub fn slot_of_new_thread() -> Option<usize> {
 
 /// Runs a test's thread. A context that the test made itself can be found only there.
 pub fn watch_test(slot: usize, thread: &mut dyn FnMut()) {
-    marks::in_slot(slot, thread);
+    marks::in_slot(watch().filter(|watch| watch.has_tool).map(|_| slot), thread);
     if let Some(watch) = watch() {
         let health = watch.devices().filter(|_| !watch.has_outer).map(Devices::check).unwrap_or_default();
         *watch.returned.lock().unwrap_or_else(PoisonError::into_inner) = Some(health);
