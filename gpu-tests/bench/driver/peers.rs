@@ -63,6 +63,13 @@ impl Peer {
     }
 }
 
+/// The sanitizer can hang on many threads. A run that is ended counts as one with wrong verdicts.
+fn limited(command: &Command) -> Command {
+    let mut limited = Command::new("timeout");
+    limited.args(["--signal=KILL", "60"]).arg(command.get_program()).args(command.get_args());
+    limited
+}
+
 /// One timed run.
 pub struct Measured {
     pub seconds: f64,
@@ -169,7 +176,8 @@ impl<'a> Bench<'a> {
             (Peer::Unedited, _) => return self.supervised(UNEDITED, "unedited", true),
             (Peer::InTurn, _) => run(whole(1), 1)?,
             (Peer::AtOnce, _) => run(whole(1), passes.len())?,
-            (Peer::Libtest | Peer::Threaded, _) => run(whole(cores()), passes.len())?,
+            (Peer::Libtest, _) => run(whole(cores()), 1)?,
+            (Peer::Threaded, _) => run(whole(cores()).iter().map(limited).collect(), passes.len())?,
             (Peer::Nextest, Some(mut nextest)) => {
                 nextest.args(["--", "--exact"]).args(&sample);
                 let (seconds, passed) = run(vec![nextest], 1)?;

@@ -121,7 +121,7 @@ impl<'a> Context<'a> {
         });
         let contexts = self.gpu_processes.load(Ordering::Relaxed).div_ceil(self.devices()) as u64;
         let room = self.device_bytes().saturating_sub(contexts * CONTEXT_BYTES);
-        self.gate.enter(claim, room, check.and_then(|check| check.terms.patience))
+        self.gate.enter(claim, room, check.and_then(|check| check.terms.deadline))
     }
 
     /// How the worker of `check` is to behave.

@@ -1,5 +1,5 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// What a test takes of the GPUs while it runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,10 +81,12 @@ impl Gate {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits until `claim` fits beside the others in `room` bytes. Past `patience` it is no longer exclusive.
-    pub fn enter(&self, claim: Claim, room: u64, patience: Option<Duration>) -> Held<'_> {
+    /// Waits until `claim` fits beside the others in `room` bytes. Past `deadline` it is no longer exclusive.
+    pub fn enter(&self, claim: Claim, room: u64, deadline: Option<Instant>) -> Held<'_> {
         let mut state = self.lock();
-        let (ticket, limit) = (state.join(claim), patience.unwrap_or(Duration::MAX));
+        let ticket = state.join(claim);
+        let limit =
+            deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
         let waited = self.changed.wait_timeout_while(state, limit, |state| !state.try_hold(ticket, room));
         let (state, waited) = waited.unwrap_or_else(PoisonError::into_inner);
         drop(state);
@@ -118,11 +120,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_claim_with_little_patience_settles_for_company() {
+    fn a_claim_past_its_deadline_settles_for_company() {
         let (gate, claim) = (Gate::default(), Claim { device: None, exclusive: false, bytes: 0 });
         let long = gate.enter(claim, 0, None);
         assert!(!long.had_company());
-        assert!(gate.enter(Claim { exclusive: true, ..claim }, 0, Some(Duration::ZERO)).had_company());
+        assert!(gate.enter(Claim { exclusive: true, ..claim }, 0, Some(Instant::now())).had_company());
         assert!(long.had_company());
     }
 

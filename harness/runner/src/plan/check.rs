@@ -4,7 +4,7 @@ use crate::sanitizer::ToolSetup;
 use crate::{Binary, Harness};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// What a worker is started with. Tests share a worker only if they share this.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -40,8 +40,8 @@ pub struct Terms {
     pub uses_gpu: bool,
     /// With no other test running.
     pub exclusive: bool,
-    /// How long it waits for that before it settles for company.
-    pub patience: Option<Duration>,
+    /// When it stops waiting for that, and settles for company.
+    pub deadline: Option<Instant>,
 }
 
 /// One test under one pass.

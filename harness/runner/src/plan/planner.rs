@@ -157,7 +157,7 @@ impl<'a> Planner<'a> {
             uses_gpu: role == Role::Gpu
                 || (role == Role::Adopted && matches!(self.probe, None | Some(Probe::Present(_)))),
             exclusive: settings.exclusive.unwrap_or(options.exclusive),
-            patience: None,
+            deadline: None,
             setup: Setup {
                 tool: tool
                     .map_or_else(ToolSetup::default, |_| ToolSetup { blocking_launches, ..settings.tool }),

@@ -7,12 +7,12 @@ use crate::plan::{Check, Decision};
 use crate::sanitizer::Flag;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A failure that took longer is not run again only to look for an order.
 const LONGEST_CONFIRMATION: f64 = 30.0;
-/// The failure is not shown until its rerun is over, and the test beside it may never end.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// For all the reruns of one failure. It is not shown until they are over, and the test beside it may never end.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 fn noted(mut result: TestResult, note: &str) -> TestResult {
     result.notes.push(note.into());
@@ -50,7 +50,8 @@ impl<'a> Reviewer<'a> {
             && result.findings.is_empty()
             && !result.device_fault;
         let by_itself = match may_have_met && !check.terms.exclusive {
-            true => check.with(|terms| (terms.exclusive, terms.patience) = (true, Some(PATIENCE))),
+            true => check
+                .with(|terms| (terms.exclusive, terms.deadline) = (true, Some(Instant::now() + PATIENCE))),
             false => check.clone(),
         };
         let worth_confirming = (may_have_met || !earlier.is_empty())
