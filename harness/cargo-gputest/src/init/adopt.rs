@@ -6,7 +6,7 @@ use super::scan::Scan;
 use super::source::Source;
 use crate::cargo::{self, CargoFlags, TargetKind, TestBinary, Workspace};
 use crate::{ci, terminal};
-use cargo_metadata::{Dependency, DependencyKind, Edition, Package};
+use cargo_metadata::{Dependency, DependencyKind, Edition, Target};
 use gputest_runner::model::counted;
 use gputest_runner::{Error, Harness};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -47,9 +47,10 @@ pub struct InitOptions {
 }
 
 /// A target to move, as it was under libtest.
-struct Candidate {
+struct Candidate<'s> {
     test: TestBinary,
     source: Source,
+    scan: &'s Scan,
     names: BTreeSet<String>,
 }
 
@@ -78,7 +79,9 @@ pub fn init(options: &InitOptions) -> Result<(), Error> {
     }
     let mut journal = Journal::default();
     journal.watch(&workspace.root.join("Cargo.lock"))?;
-    let candidates = candidates(&workspace)?;
+    let targets = workspace.members.iter().flat_map(|member| &member.targets);
+    let scans: Vec<_> = targets.map(|target| (target, Scan::of(target.src_path.as_std_path()))).collect();
+    let candidates = candidates(&workspace, &scans)?;
     if candidates.is_empty() {
         return Ok(());
     }
@@ -108,15 +111,9 @@ pub fn init(options: &InitOptions) -> Result<(), Error> {
     Ok(())
 }
 
-/// `None` for a package outside the workspace.
-fn member<'w>(workspace: &'w Workspace, test: &TestBinary) -> Option<&'w Package> {
-    workspace.members.iter().find(|member| member.manifest_path == test.manifest)
-}
-
-fn candidates(workspace: &Workspace) -> Result<Vec<Candidate>, Error> {
+/// `scans` has every target of the workspace.
+fn candidates<'s>(workspace: &Workspace, scans: &'s [(&Target, Scan)]) -> Result<Vec<Candidate<'s>>, Error> {
     let (mut candidates, mut adopted, mut has_tests) = (Vec::new(), false, false);
-    let targets = workspace.members.iter().flat_map(|member| &member.targets);
-    let scans: Vec<_> = targets.map(|target| (target, Scan::of(target.src_path.as_std_path()))).collect();
     for test in workspace.build(false)?.tests {
         let unchanged =
             |why: &str| terminal::status("Unchanged", format!("{} {}: {why}", test.package, test.label));
@@ -127,15 +124,18 @@ fn candidates(workspace: &Workspace) -> Result<Vec<Candidate>, Error> {
         }
         let names = names_in(&test)?;
         let source = Source::read(&test.source)?;
-        has_tests |= !names.is_empty();
-        let mut sharers = scans.iter().filter(|(_, scan)| scan.includes(&test.source));
-        let is_itself =
-            |other: &cargo_metadata::Target| other.name == test.target.name && other.src_path == test.source;
         if names.is_empty() {
             unchanged("it has no tests with these features");
-        } else if member(workspace, &test).is_none() {
+            continue;
+        }
+        has_tests = true;
+        let is_itself = |other: &Target| other.name == test.target.name && other.src_path == test.source;
+        let Some((_, scan)) = scans.iter().find(|(other, _)| is_itself(other)) else {
             unchanged("it is outside the workspace");
-        } else if !matches!(test.target.kind, TargetKind::Lib | TargetKind::Test) {
+            continue;
+        };
+        let mut sharers = scans.iter().filter(|(_, scan)| scan.includes(&test.source));
+        if !matches!(test.target.kind, TargetKind::Lib | TargetKind::Test) {
             unchanged(&format!("only libraries and integration tests are edited; {UNEDITED}"));
         } else if source.can_be_empty() {
             unchanged("its #![cfg(…)] would remove `main` too; use required-features in its place");
@@ -144,7 +144,7 @@ fn candidates(workspace: &Workspace) -> Result<Vec<Candidate>, Error> {
         } else if let Some((other, _)) = sharers.find(|(other, _)| !is_itself(other)) {
             unchanged(&format!("its file is also part of `{}`; {UNEDITED}", other.name));
         } else {
-            candidates.push(Candidate { test, source, names });
+            candidates.push(Candidate { test, source, scan, names });
         }
     }
     match (candidates.is_empty() && !adopted, has_tests) {
@@ -165,7 +165,7 @@ fn serves_tests(used: &Dependency) -> bool {
 fn edit(
     options: &InitOptions,
     workspace: &Workspace,
-    all: &[Candidate],
+    all: &[Candidate<'_>],
     journal: &mut Journal,
 ) -> Result<(), Error> {
     // Cargo may tidy the workspace's own manifest as it adds a dependency.
@@ -175,8 +175,10 @@ fn edit(
     let is_shared =
         root.get("workspace").and_then(|table| table.get("dependencies")?.get("gputest")).is_some();
     for candidates in all.chunk_by(|a, b| a.test.manifest == b.test.manifest) {
-        let Some(member) = member(workspace, &candidates[0].test) else { continue };
-        let path = member.manifest_path.as_std_path();
+        let path = &candidates[0].test.manifest;
+        let Some(member) = workspace.members.iter().find(|member| member.manifest_path == *path) else {
+            continue;
+        };
         journal.watch(path)?;
         let original = cargo::read_manifest(path)?;
         let uses: Vec<_> = member.dependencies.iter().filter(|used| used.name == "gputest").collect();
@@ -234,15 +236,14 @@ fn add_dependency(
     }
 }
 
-fn compare(workspace: &Workspace, candidates: &[Candidate]) -> Result<(), Error> {
+fn compare(workspace: &Workspace, candidates: &[Candidate<'_>]) -> Result<(), Error> {
     let after = workspace.build(false).map_err(|error| {
         Error::new(format!("after the edit, {}", error.cause), format!("see the errors above; {UNEDITED}"))
     })?;
     let mut lost = Vec::new();
-    for Candidate { test, names, .. } in candidates {
+    for Candidate { test, scan, names, .. } in candidates {
         let twin = after.tests.iter().find(|twin| twin.is_same_target(test));
         let kept = twin.map(names_in).transpose()?.unwrap_or_default();
-        let scan = Scan::of(&test.source);
         let gone: BTreeSet<_> = names.difference(&kept).chain(scan.unlisted(names, &kept)).collect();
         lost.extend(gone.iter().map(|name| format!("\n    {name} ({} {})", test.package, test.label)));
     }
