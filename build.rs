@@ -22,7 +22,9 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn output(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {command:?}"))?;
     ensure!(
         output.status.success(),
         "{command:?} failed; set KERNEL_ARCHS=none to leave the kernels to NVRTC\n{}",
@@ -40,35 +42,66 @@ struct Nvcc {
 impl Nvcc {
     fn find() -> Result<Option<Self>> {
         let wanted = variable("KERNEL_ARCHS");
-        let homes = [variable("CUDA_HOME"), variable("CUDA_PATH"), Some("/usr/local/cuda".into())];
-        let installed = homes.into_iter().flatten().map(|home| Path::new(&home).join("bin/nvcc"));
+        let homes = [
+            variable("CUDA_HOME"),
+            variable("CUDA_PATH"),
+            Some("/usr/local/cuda".into()),
+        ];
+        let installed = homes
+            .into_iter()
+            .flatten()
+            .map(|home| Path::new(&home).join("bin/nvcc"));
         let found = variable("NVCC").map(PathBuf::from).or_else(|| {
             let mut places = [PathBuf::from("nvcc")].into_iter().chain(installed);
             places.find(|path| Command::new(path).arg("--version").output().is_ok())
         });
-        let Some(path) = found.filter(|_| wanted.as_deref() != Some("none")) else { return Ok(None) };
+        let Some(path) = found.filter(|_| wanted.as_deref() != Some("none")) else {
+            return Ok(None);
+        };
         let version = output(Command::new(&path).arg("--version"))?;
-        let major = version.split("release ").nth(1).and_then(|rest| rest.split('.').next()?.parse().ok());
+        let major = version
+            .split("release ")
+            .nth(1)
+            .and_then(|rest| rest.split('.').next()?.parse().ok());
         let architectures = match wanted {
-            Some(list) => (list.split(',').map(|word| word.trim().parse()).collect::<Result<_, _>>())
-                .with_context(|| format!("KERNEL_ARCHS is {list:?}; write a list such as 80,90, or none"))?,
+            Some(list) => (list
+                .split(',')
+                .map(|word| word.trim().parse())
+                .collect::<Result<_, _>>())
+            .with_context(|| {
+                format!("KERNEL_ARCHS is {list:?}; write a list such as 80,90, or none")
+            })?,
             None => {
                 let known = output(Command::new(&path).arg("--list-gpu-code"))?;
                 let mut lowest = BTreeMap::new();
-                for code in known.lines().filter_map(|line| line.strip_prefix("sm_")?.parse::<u32>().ok()) {
-                    lowest.entry(code / 10).and_modify(|low: &mut u32| *low = code.min(*low)).or_insert(code);
+                for code in known
+                    .lines()
+                    .filter_map(|line| line.strip_prefix("sm_")?.parse::<u32>().ok())
+                {
+                    lowest
+                        .entry(code / 10)
+                        .and_modify(|low: &mut u32| *low = code.min(*low))
+                        .or_insert(code);
                 }
                 lowest.into_values().filter(|&code| code >= 70).collect()
             }
         };
-        Ok(Some(Self { path, major: major.context("`nvcc --version` names no release")?, architectures }))
+        Ok(Some(Self {
+            path,
+            major: major.context("`nvcc --version` names no release")?,
+            architectures,
+        }))
     }
 
     fn compile(&self, source: &str, architecture: u32, cubin: &Path) -> Result<()> {
         let linked = LINKED.contains(&source);
         let nvcc = || {
             let mut command = Command::new(&self.path);
-            command.args(["-lineinfo", &format!("-arch=sm_{architecture}"), &format!("-rdc={linked}")]);
+            command.args([
+                "-lineinfo",
+                &format!("-arch=sm_{architecture}"),
+                &format!("-rdc={linked}"),
+            ]);
             command
         };
         let ptx = cubin.with_extension("ptx");
@@ -76,8 +109,20 @@ impl Nvcc {
         // nvcc records absolute paths, which mean nothing on the machine that a binary is copied to.
         let root = format!("\"{}/", env::current_dir()?.display());
         fs::write(&ptx, fs::read_to_string(&ptx)?.replace(&root, "\""))?;
-        let link = if linked { &["-dlink", "-lcudadevrt"][..] } else { &[] };
-        output(nvcc().arg("-cubin").arg(&ptx).args(link).arg("-o").arg(cubin)).map(drop)
+        let link = if linked {
+            &["-dlink", "-lcudadevrt"][..]
+        } else {
+            &[]
+        };
+        output(
+            nvcc()
+                .arg("-cubin")
+                .arg(&ptx)
+                .args(link)
+                .arg("-o")
+                .arg(cubin),
+        )
+        .map(drop)
     }
 }
 
@@ -103,14 +148,20 @@ fn main() -> Result<()> {
     let toolkit = nvcc.as_ref().map_or(0, |nvcc| nvcc.major);
     let (mut code, mut jobs) = (String::new(), Vec::new());
     for source in &sources {
-        let name = source["kernels/".len()..].trim_end_matches(".cu").replace('/', "_").to_uppercase();
+        let name = source["kernels/".len()..]
+            .trim_end_matches(".cu")
+            .replace('/', "_")
+            .to_uppercase();
         let mut cubins = String::new();
         for &architecture in nvcc.iter().flat_map(|nvcc| &nvcc.architectures) {
             let cubin = out.join(format!("{name}-{architecture}.cubin"));
             write!(cubins, "({architecture}, include_bytes!({cubin:?})),")?;
             jobs.push((source, architecture, cubin));
         }
-        let (text, needs_toolkit) = (std::path::absolute(source)?, NEED_TOOLKIT.contains(&source.as_str()));
+        let (text, needs_toolkit) = (
+            std::path::absolute(source)?,
+            NEED_TOOLKIT.contains(&source.as_str()),
+        );
         writeln!(
             code,
             "/// `{source}`.\npub static {name}: Source = Source {{ path: {source:?}, text: include_str!({text:?}), \
@@ -127,7 +178,9 @@ fn main() -> Result<()> {
                 })
             };
             let running: Vec<_> = (0..workers).map(spawn).collect();
-            running.into_iter().try_for_each(|worker| worker.join().expect("a compile job panicked"))
+            running
+                .into_iter()
+                .try_for_each(|worker| worker.join().expect("a compile job panicked"))
         })?;
     }
     Ok(fs::write(out.join("kernels.rs"), code)?)

@@ -23,7 +23,9 @@ fn keeps_a_pattern(gpu: &Gpu, alloc: Allocator, len: usize) -> Result<()> {
 fn feeds_a_kernel(gpu: &Gpu, alloc: Allocator, mode: LaunchMode) -> Result<()> {
     let (stream, increment) = (gpu.stream(), VECTOR.kernel(gpu, "increment")?);
     let values = alloc.upload(gpu, &[10u32, 20, 30])?;
-    mode.run(stream, || Ok(launch!(stream, increment, cover(3), values, 3usize)?))?;
+    mode.run(stream, || {
+        Ok(launch!(stream, increment, cover(3), values, 3usize)?)
+    })?;
     assert_eq!(values.read()?, [11, 21, 31]);
     Ok(())
 }
@@ -56,9 +58,14 @@ fn a_pool_gets_its_memory_back(gpu: &Gpu) -> Result<()> {
     let pool = Pool::new(gpu)?;
     let used = || -> Result<u64> {
         gpu.stream().synchronize()?;
-        let (attribute, mut bytes) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT, 0u64);
+        let (attribute, mut bytes) = (
+            sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+            0u64,
+        );
         // SAFETY: the pool is alive, and this attribute is a `u64`.
-        unsafe { result::mem_pool::get_attribute(pool.cu_pool(), attribute, (&raw mut bytes).cast()) }?;
+        unsafe {
+            result::mem_pool::get_attribute(pool.cu_pool(), attribute, (&raw mut bytes).cast())
+        }?;
         Ok(bytes)
     };
     let buffer = pool.alloc::<u8>(1 << 20)?;

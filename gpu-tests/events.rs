@@ -61,6 +61,12 @@ fn a_panic_releases_a_latch(gpu: &Gpu) -> Result<()> {
 fn a_latch_lets_go_by_itself_and_says_so(gpu: &Gpu) -> Result<()> {
     let latch = Latch::hold_at_most(gpu.stream(), Duration::from_millis(10))?;
     gpu.stream().synchronize()?;
-    assert!(latch.release().unwrap_err().to_string().contains("let go by itself"));
+    assert!(
+        latch
+            .release()
+            .unwrap_err()
+            .to_string()
+            .contains("let go by itself")
+    );
     Ok(())
 }

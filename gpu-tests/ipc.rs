@@ -26,12 +26,15 @@ fn exported<T>(export: impl FnOnce(*mut T) -> sys::CUresult) -> Result<String> {
 }
 
 fn handle(argument: &str) -> Result<Handle> {
-    serde_json::from_str::<Vec<u8>>(argument)?.try_into().map_err(|_| anyhow!("not a handle: {argument}"))
+    serde_json::from_str::<Vec<u8>>(argument)?
+        .try_into()
+        .map_err(|_| anyhow!("not a handle: {argument}"))
 }
 
 fn answer(gpu: &Gpu, address: sys::CUdeviceptr) -> Result<()> {
     // SAFETY: the parent allocated that many words, and frees them.
-    let mut words = ManuallyDrop::new(unsafe { gpu.stream().upgrade_device_ptr::<u32>(address, LEN) });
+    let mut words =
+        ManuallyDrop::new(unsafe { gpu.stream().upgrade_device_ptr::<u32>(address, LEN) });
     QUESTION.verify(gpu.stream(), &*words)?;
     ANSWER.fill(gpu.stream(), &mut *words)?;
     Ok(gpu.stream().synchronize()?)
@@ -64,8 +67,11 @@ fn a_child_waits_for_an_event(gpu: &Gpu) -> Result<()> {
     let mut event = null_mut();
     // SAFETY: the event and the buffer are alive until the child has ended.
     unsafe {
-        sys::cuEventCreate(&mut event, CU_EVENT_INTERPROCESS as u32 | CU_EVENT_DISABLE_TIMING as u32)
-            .result()?;
+        sys::cuEventCreate(
+            &mut event,
+            CU_EVENT_INTERPROCESS as u32 | CU_EVENT_DISABLE_TIMING as u32,
+        )
+        .result()?;
         result::event::record(event, stream.cu_stream())?;
         let memory = exported(|handle| sys::cuIpcGetMemHandle(handle, words.address()))?;
         let written = exported(|handle| sys::cuIpcGetEventHandle(handle, event))?;
@@ -126,5 +132,8 @@ fn fail_if_told(args: &[String]) -> Result<()> {
 #[gpu_test(host)]
 fn a_childs_failure_reaches_its_parent() {
     let passes = |order| child!(fail_if_told).arg(order).run().is_ok();
-    assert_eq!(["--list", "error", "panic"].map(passes), [true, false, false]);
+    assert_eq!(
+        ["--list", "error", "panic"].map(passes),
+        [true, false, false]
+    );
 }

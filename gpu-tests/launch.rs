@@ -8,7 +8,10 @@ use gputest_suites::{cover, grid, launch};
 #[gpu_test(cases(mode = [LaunchMode::Direct, LaunchMode::Graph]))]
 fn a_chain_runs_in_order(gpu: &Gpu, mode: LaunchMode) -> Result<()> {
     let (stream, steps) = (gpu.stream(), scale(200, 4));
-    let (iota, increment) = (VECTOR.kernel(gpu, "iota")?, VECTOR.kernel(gpu, "increment")?);
+    let (iota, increment) = (
+        VECTOR.kernel(gpu, "iota")?,
+        VECTOR.kernel(gpu, "increment")?,
+    );
     let values = Allocator::Plain.alloc::<u32>(gpu, 3)?;
     mode.run(stream, || {
         launch!(stream, iota, cover(3), values, 3usize)?;
@@ -24,7 +27,9 @@ fn a_graph_runs_once_for_each_launch(gpu: &Gpu) -> Result<()> {
     let count = Allocator::Plain.zeros::<u32>(gpu, 1)?;
     stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
     launch!(stream, increment, cover(1), count, 1usize)?;
-    let graph = stream.end_capture(sys::CUgraphInstantiate_flags_enum(0))?.context("no graph")?;
+    let graph = stream
+        .end_capture(sys::CUgraphInstantiate_flags_enum(0))?
+        .context("no graph")?;
     assert_eq!(count.read()?, [0]);
     (0..3).try_for_each(|_| graph.launch())?;
     assert_eq!(count.read()?, [3]);
@@ -56,7 +61,16 @@ fn from_the_device(gpu: &Gpu, rows: u32, width: u32) -> Result<()> {
 fn on_a_second_device() -> Result<()> {
     let gpu = Gpu::open(1)?;
     let values = Allocator::Plain.alloc::<u32>(gpu, 3)?;
-    launch!(gpu.stream(), VECTOR.kernel(gpu, "iota")?, cover(3), values, 3usize)?;
-    assert_eq!((gpu.context().ordinal(), values.read()?), (1, vec![0, 1, 2]));
+    launch!(
+        gpu.stream(),
+        VECTOR.kernel(gpu, "iota")?,
+        cover(3),
+        values,
+        3usize
+    )?;
+    assert_eq!(
+        (gpu.context().ordinal(), values.read()?),
+        (1, vec![0, 1, 2])
+    );
     Ok(())
 }

@@ -14,7 +14,13 @@ fn ping_pong(gpu: &Gpu, len: usize, rounds: u64) -> Result<()> {
         stream.synchronize()?;
         pattern.check(words.as_slice()?)?;
         words.as_mut_slice()?.fill(1);
-        launch!(stream, VECTOR.kernel(gpu, "increment")?, cover(len), words, len)?;
+        launch!(
+            stream,
+            VECTOR.kernel(gpu, "increment")?,
+            cover(len),
+            words,
+            len
+        )?;
         stream.synchronize()?;
         assert!(words.as_slice()?.iter().all(|&word| word == 2));
     }

@@ -13,8 +13,18 @@ use gputest_suites::{cover, grid, launch};
 gputest::main!();
 
 fn sums(gpu: &Gpu) -> Result<()> {
-    let (values, total) = (Plain.upload(gpu, &[3u32; 1000])?, Plain.zeros::<u32>(gpu, 1)?);
-    launch!(gpu.stream(), REDUCE.kernel(gpu, "sum_by_tree")?, cover(1000), values, 1000usize, total)?;
+    let (values, total) = (
+        Plain.upload(gpu, &[3u32; 1000])?,
+        Plain.zeros::<u32>(gpu, 1)?,
+    );
+    launch!(
+        gpu.stream(),
+        REDUCE.kernel(gpu, "sum_by_tree")?,
+        cover(1000),
+        values,
+        1000usize,
+        total
+    )?;
     assert_eq!(total.read()?, [3000]);
     Ok(())
 }
@@ -42,7 +52,12 @@ mod out_of_bounds {
     #[gpu_test]
     fn bug(gpu: &Gpu) -> Result<()> {
         let out = Plain.zeros::<u32>(gpu, 100)?;
-        launch!(gpu.stream(), PLANTED.kernel(gpu, "overrun")?, grid(1, 128), out)?;
+        launch!(
+            gpu.stream(),
+            PLANTED.kernel(gpu, "overrun")?,
+            grid(1, 128),
+            out
+        )?;
         assert_eq!(out.read()?, Vec::from_iter(0..100));
         Ok(())
     }
@@ -57,7 +72,12 @@ mod race {
     #[gpu_test]
     fn bug(gpu: &Gpu) -> Result<()> {
         let out = Plain.zeros::<u32>(gpu, 128)?;
-        launch!(gpu.stream(), PLANTED.kernel(gpu, "racy_reverse")?, grid(1, 128), out)?;
+        launch!(
+            gpu.stream(),
+            PLANTED.kernel(gpu, "racy_reverse")?,
+            grid(1, 128),
+            out
+        )?;
         Ok(gpu.stream().synchronize()?)
     }
 }
@@ -71,7 +91,12 @@ mod uninitialized {
     #[gpu_test]
     fn bug(gpu: &Gpu) -> Result<()> {
         let total = Plain.alloc::<u32>(gpu, 1)?;
-        launch!(gpu.stream(), PLANTED.kernel(gpu, "accumulate")?, grid(1, 1), total)?;
+        launch!(
+            gpu.stream(),
+            PLANTED.kernel(gpu, "accumulate")?,
+            grid(1, 1),
+            total
+        )?;
         Ok(gpu.stream().synchronize()?)
     }
 }
@@ -84,7 +109,12 @@ mod barrier {
     #[gpu_test]
     fn bug(gpu: &Gpu) -> Result<()> {
         let out = Plain.zeros::<u32>(gpu, 32)?;
-        launch!(gpu.stream(), PLANTED.kernel(gpu, "short_mask")?, grid(1, 32), out)?;
+        launch!(
+            gpu.stream(),
+            PLANTED.kernel(gpu, "short_mask")?,
+            grid(1, 32),
+            out
+        )?;
         assert_eq!(out.read()?[..17], Vec::from_iter(0..17));
         Ok(())
     }

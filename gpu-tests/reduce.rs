@@ -7,10 +7,18 @@ use gputest_suites::{cover, launch};
 fn check(gpu: &Gpu, kernel: &str, seed: u64, len: usize, mode: LaunchMode) -> Result<()> {
     let (stream, sum) = (gpu.stream(), REDUCE.kernel(gpu, kernel)?);
     let values = Pattern::new(seed).to_vec(len);
-    let expected = values.iter().fold(0u32, |sum, value| sum.wrapping_add(*value));
+    let expected = values
+        .iter()
+        .fold(0u32, |sum, value| sum.wrapping_add(*value));
     let (values, total) = (stream.clone_htod(&values)?, stream.alloc_zeros::<u32>(1)?);
-    mode.run(stream, || Ok(launch!(stream, sum, cover(len), values, len, total)?))?;
-    assert_eq!(stream.clone_dtoh(&total)?, [expected], "seed {seed}, {len} values");
+    mode.run(stream, || {
+        Ok(launch!(stream, sum, cover(len), values, len, total)?)
+    })?;
+    assert_eq!(
+        stream.clone_dtoh(&total)?,
+        [expected],
+        "seed {seed}, {len} values"
+    );
     Ok(())
 }
 
@@ -34,5 +42,11 @@ fn random_lengths(gpu: &Gpu) -> Result<()> {
 
 #[gpu_test]
 fn large(gpu: &Gpu) -> Result<()> {
-    check(gpu, "sum_by_tree", 1, scale(1 << 20, 1 << 15), LaunchMode::Direct)
+    check(
+        gpu,
+        "sum_by_tree",
+        1,
+        scale(1 << 20, 1 << 15),
+        LaunchMode::Direct,
+    )
 }

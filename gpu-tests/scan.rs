@@ -8,11 +8,28 @@ use gputest_suites::{cover, launch};
 fn scan(gpu: &Gpu, values: &CudaSlice<u32>) -> Result<()> {
     let (stream, len) = (gpu.stream(), values.len());
     let totals = stream.alloc_zeros::<u32>(len.div_ceil(256))?;
-    let config = LaunchConfig { shared_mem_bytes: 256 * 4, ..cover(len) };
-    launch!(stream, SCAN.kernel(gpu, "scan_blocks")?, config, *values, len, totals)?;
+    let config = LaunchConfig {
+        shared_mem_bytes: 256 * 4,
+        ..cover(len)
+    };
+    launch!(
+        stream,
+        SCAN.kernel(gpu, "scan_blocks")?,
+        config,
+        *values,
+        len,
+        totals
+    )?;
     if totals.len() > 1 {
         scan(gpu, &totals)?;
-        launch!(stream, SCAN.kernel(gpu, "add_earlier_blocks")?, cover(len), *values, len, totals)?;
+        launch!(
+            stream,
+            SCAN.kernel(gpu, "add_earlier_blocks")?,
+            cover(len),
+            *values,
+            len,
+            totals
+        )?;
     }
     Ok(())
 }
@@ -24,7 +41,10 @@ fn check(gpu: &Gpu, seed: u64, len: usize) -> Result<()> {
         expected[i] = expected[i].wrapping_add(expected[i - 1]);
     }
     scan(gpu, &values)?;
-    assert!(gpu.stream().clone_dtoh(&values)? == expected, "wrong sums for seed {seed}, {len} values");
+    assert!(
+        gpu.stream().clone_dtoh(&values)? == expected,
+        "wrong sums for seed {seed}, {len} values"
+    );
     Ok(())
 }
 
@@ -40,5 +60,6 @@ fn three_levels_deep(gpu: &Gpu) -> Result<()> {
 
 #[gpu_test]
 fn random_lengths(gpu: &Gpu) -> Result<()> {
-    (0..scale(50, 2)).try_for_each(|seed| check(gpu, seed, 1 + Pattern::new(seed).at(0) as usize % 3000))
+    (0..scale(50, 2))
+        .try_for_each(|seed| check(gpu, seed, 1 + Pattern::new(seed).at(0) as usize % 3000))
 }

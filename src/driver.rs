@@ -10,10 +10,16 @@ use std::sync::Arc;
 /// # Safety
 /// `F` is its signature.
 pub unsafe fn function<F: Copy>(name: &str) -> Result<F> {
-    let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+    let file = if cfg!(windows) {
+        "nvcuda.dll"
+    } else {
+        "libcuda.so.1"
+    };
     // SAFETY: cudarc keeps the driver loaded, and the caller vouches for the type.
     unsafe {
-        Ok(*libloading::Library::new(file)?.get(name).with_context(|| format!("no {name} in the driver"))?)
+        Ok(*libloading::Library::new(file)?
+            .get(name)
+            .with_context(|| format!("no {name} in the driver"))?)
     }
 }
 
@@ -24,7 +30,11 @@ pub fn new_context(gpu: &Gpu) -> Result<Arc<CudaContext>> {
     // SAFETY: that is the signature in cuda.h, and cudarc becomes the context's only owner.
     unsafe {
         function::<Create>("cuCtxCreate_v2")?(&mut context, 0, device).result()?;
-        Ok(CudaContext::from_raw_context(gpu.context().ordinal(), device, context)?)
+        Ok(CudaContext::from_raw_context(
+            gpu.context().ordinal(),
+            device,
+            context,
+        )?)
     }
 }
 
@@ -39,7 +49,9 @@ pub fn elapsed_ms(start: &CudaEvent, end: &CudaEvent) -> Result<f32> {
     end.synchronize()?;
     let mut elapsed = f32::NAN;
     // SAFETY: that is the signature in cuda.h, and both events are alive.
-    unsafe { function::<Elapsed>("cuEventElapsedTime")?(&mut elapsed, start.cu_event(), end.cu_event()) }
-        .result()?;
+    unsafe {
+        function::<Elapsed>("cuEventElapsedTime")?(&mut elapsed, start.cu_event(), end.cu_event())
+    }
+    .result()?;
     Ok(elapsed)
 }

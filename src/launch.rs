@@ -2,7 +2,11 @@ use gputest::cudarc::driver::LaunchConfig;
 
 /// `blocks` blocks of `threads` threads, in one dimension.
 pub const fn grid(blocks: u32, threads: u32) -> LaunchConfig {
-    LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 }
+    LaunchConfig {
+        grid_dim: (blocks, 1, 1),
+        block_dim: (threads, 1, 1),
+        shared_mem_bytes: 0,
+    }
 }
 
 /// Enough blocks of 256 threads to give each of `len` elements a thread.

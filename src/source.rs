@@ -19,9 +19,14 @@ pub struct Source {
 impl Source {
     /// The embedded cubin that `gpu` and its driver can run, if there is one.
     fn cubin(&self, gpu: &Gpu) -> Option<&'static [u8]> {
-        let cuda = gputest::probe().cuda().filter(|cuda| cuda.driver.0 >= self.toolkit)?;
+        let cuda = gputest::probe()
+            .cuda()
+            .filter(|cuda| cuda.driver.0 >= self.toolkit)?;
         let cc = cuda.devices.get(gpu.context().ordinal())?.cc;
-        let usable = self.cubins.iter().filter(|(arch, _)| arch / 10 == cc.0 && arch % 10 <= cc.1);
+        let usable = self
+            .cubins
+            .iter()
+            .filter(|(arch, _)| arch / 10 == cc.0 && arch % 10 <= cc.1);
         usable.max_by_key(|(arch, _)| arch).map(|(_, cubin)| *cubin)
     }
 
@@ -40,11 +45,16 @@ impl Source {
     }
 
     fn skip(&self) -> ! {
-        gputest::skip!("needs a cubin of {} for this GPU; build with nvcc on PATH", self.path)
+        gputest::skip!(
+            "needs a cubin of {} for this GPU; build with nvcc on PATH",
+            self.path
+        )
     }
 
     /// One of the module's kernels.
     pub fn kernel(&self, gpu: &Gpu, name: &str) -> Result<CudaFunction> {
-        self.module(gpu)?.load_function(name).with_context(|| format!("cannot get {name} of {}", self.path))
+        self.module(gpu)?
+            .load_function(name)
+            .with_context(|| format!("cannot get {name} of {}", self.path))
     }
 }

@@ -16,7 +16,11 @@ fn every_version_accepts_our_flags() {
         let Sanitizer { path, version } = Sanitizer::find(Some(&path)).unwrap();
         let accepts = |setup: &ToolSetup, tool| {
             let words = setup.arguments(tool, version, Path::new("/dev/null"));
-            let output = Command::new(&path).args(words).arg("--version").output().unwrap();
+            let output = Command::new(&path)
+                .args(words)
+                .arg("--version")
+                .output()
+                .unwrap();
             output.status.success() && String::from_utf8_lossy(&output.stdout).contains("Version")
         };
         let everything = ToolSetup {
@@ -31,8 +35,14 @@ fn every_version_accepts_our_flags() {
                 "{tool} of {version}"
             );
         }
-        let unknown = ToolSetup { flags: vec![Flag::new("--no-such-flag", "1")], ..ToolSetup::default() };
-        assert!(!accepts(&unknown, Tool::Memcheck), "{version} accepts anything, so this test shows nothing");
+        let unknown = ToolSetup {
+            flags: vec![Flag::new("--no-such-flag", "1")],
+            ..ToolSetup::default()
+        };
+        assert!(
+            !accepts(&unknown, Tool::Memcheck),
+            "{version} accepts anything, so this test shows nothing"
+        );
         println!("{version} accepts them");
     }
 }

@@ -23,44 +23,123 @@ fn read(bytes: &[u8]) -> Reading {
 
 /// Every recording that is small enough to read many times.
 fn all() -> Vec<Vec<u8>> {
-    let folders =
-        fs::read_dir(recordings()).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
-    let mut paths: Vec<_> =
-        folders.flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path()).collect();
+    let folders = fs::read_dir(recordings())
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir());
+    let mut paths: Vec<_> = folders
+        .flat_map(|folder| fs::read_dir(folder).unwrap())
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
-    paths.into_iter().map(|path| fs::read(path).unwrap()).filter(|bytes| bytes.len() < 10_000).collect()
+    paths
+        .into_iter()
+        .map(|path| fs::read(path).unwrap())
+        .filter(|bytes| bytes.len() < 10_000)
+        .collect()
 }
 
 #[test]
 fn each_bug_is_one_finding_at_the_users_line() {
     use Kind::*;
     let in_every_version = [
-        ("initcheck-uninit", Uninitialized, Some("read_at"), Some(6), 1),
+        (
+            "initcheck-uninit",
+            Uninitialized,
+            Some("read_at"),
+            Some(6),
+            1,
+        ),
         ("memcheck-bad_launch", ApiError, None, Some(27), 1),
         ("memcheck-leak-strict", Leak, None, Some(20), 1),
-        ("memcheck-oob_nested", OutOfBounds, Some("demo::nested<int>"), Some(45), 1),
-        ("memcheck-oob_write", OutOfBounds, Some("write_at"), Some(5), 1),
+        (
+            "memcheck-oob_nested",
+            OutOfBounds,
+            Some("demo::nested<int>"),
+            Some(45),
+            1,
+        ),
+        (
+            "memcheck-oob_write",
+            OutOfBounds,
+            Some("write_at"),
+            Some(5),
+            1,
+        ),
         ("racecheck-race", Race, Some("race"), Some(13), 512),
-        ("synccheck-bad_mask", Barrier, Some("bad_mask"), Some(24), 17),
+        (
+            "synccheck-bad_mask",
+            Barrier,
+            Some("bad_mask"),
+            Some(24),
+            17,
+        ),
     ];
     let in_one = [
-        ("initcheck-pool_uninit", Uninitialized, Some("read_at"), Some(6), 1),
+        (
+            "initcheck-pool_uninit",
+            Uninitialized,
+            Some("read_at"),
+            Some(6),
+            1,
+        ),
         ("memcheck-assert", DeviceAssert, None, None, 1),
         ("memcheck-heap_leak-strict", Leak, None, None, 1),
-        ("memcheck-misaligned", Misaligned, Some("misaligned"), Some(8), 1),
-        ("memcheck-oob_neighbour-strict", OutOfBounds, Some("write_at"), Some(5), 1),
-        ("memcheck-oob_nested-fullpaths", OutOfBounds, Some("demo::nested<int>"), Some(45), 1),
-        ("memcheck-pool_cross_stream-strict", StreamOrder, Some("write_at"), Some(5), 1),
-        ("memcheck-use_after_free", OutOfBounds, Some("write_at"), Some(5), 1),
-        ("racecheck-warp_race", Race, Some("warp_race"), Some(18), 128),
+        (
+            "memcheck-misaligned",
+            Misaligned,
+            Some("misaligned"),
+            Some(8),
+            1,
+        ),
+        (
+            "memcheck-oob_neighbour-strict",
+            OutOfBounds,
+            Some("write_at"),
+            Some(5),
+            1,
+        ),
+        (
+            "memcheck-oob_nested-fullpaths",
+            OutOfBounds,
+            Some("demo::nested<int>"),
+            Some(45),
+            1,
+        ),
+        (
+            "memcheck-pool_cross_stream-strict",
+            StreamOrder,
+            Some("write_at"),
+            Some(5),
+            1,
+        ),
+        (
+            "memcheck-use_after_free",
+            OutOfBounds,
+            Some("write_at"),
+            Some(5),
+            1,
+        ),
+        (
+            "racecheck-warp_race",
+            Race,
+            Some("warp_race"),
+            Some(18),
+            128,
+        ),
     ];
     let cases = ["2025.2", "2025.3", "2026.4"]
         .into_iter()
         .flat_map(|version| in_every_version.map(|case| (version, case)));
-    for (version, (name, kind, kernel, line, count)) in cases.chain(in_one.map(|case| ("2025.3", case))) {
+    for (version, (name, kind, kernel, line, count)) in
+        cases.chain(in_one.map(|case| ("2025.3", case)))
+    {
         let reading = read(&log(&format!("{version}/{name}")));
-        let found: Vec<_> =
-            reading.findings.iter().map(|it| (it.kind, it.kernel.as_deref(), it.line, it.count)).collect();
+        let found: Vec<_> = reading
+            .findings
+            .iter()
+            .map(|it| (it.kind, it.kernel.as_deref(), it.line, it.count))
+            .collect();
         assert_eq!(
             (found, reading.problems),
             (vec![(kind, kernel, line, count)], vec![]),
@@ -72,22 +151,44 @@ fn each_bug_is_one_finding_at_the_users_line() {
 #[test]
 fn a_record_may_hold_blank_lines_and_two_backtraces() {
     let reading = read(&log("2025.3/memcheck-use_before_alloc-fullpaths"));
-    let found: Vec<_> = reading.findings.iter().map(|finding| (finding.kind, finding.line)).collect();
-    assert_eq!(found, [(Kind::StreamOrder, Some(39)), (Kind::StreamOrder, Some(8))]);
+    let found: Vec<_> = reading
+        .findings
+        .iter()
+        .map(|finding| (finding.kind, finding.line))
+        .collect();
+    assert_eq!(
+        found,
+        [(Kind::StreamOrder, Some(39)), (Kind::StreamOrder, Some(8))]
+    );
 }
 
 #[test]
 fn names_that_the_tool_has_mixed_up_are_not_shown() {
     let sound = String::from_utf8(log("2025.3/memcheck-use_before_alloc-fullpaths")).unwrap();
-    let reading = read(sound.replacen("Host Frame: ", "Host Frame: /a/program in ", 1).as_bytes());
-    let found: Vec<_> = reading.findings.iter().map(|it| (it.kind, it.kernel.as_deref(), it.line)).collect();
+    let reading = read(
+        sound
+            .replacen("Host Frame: ", "Host Frame: /a/program in ", 1)
+            .as_bytes(),
+    );
+    let found: Vec<_> = reading
+        .findings
+        .iter()
+        .map(|it| (it.kind, it.kernel.as_deref(), it.line))
+        .collect();
     assert_eq!(found, [(Kind::StreamOrder, None, None); 2]);
 }
 
 #[test]
 fn the_newest_wording_of_a_stream_race_is_no_overflow() {
     let reading = read(&log("2026.4/memcheck-cross_stream-fullpaths"));
-    assert_eq!(reading.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [Kind::StreamOrder]);
+    assert_eq!(
+        reading
+            .findings
+            .iter()
+            .map(|finding| finding.kind)
+            .collect::<Vec<_>>(),
+        [Kind::StreamOrder]
+    );
 }
 
 #[test]
@@ -101,14 +202,21 @@ fn a_run_that_was_not_checked_to_its_end_is_not_clean() {
         "synccheck-cdp",
     ] {
         let reading = read(&log(&format!("2025.3/{name}")));
-        assert!(reading.findings.is_empty() && !reading.problems.is_empty(), "{name}: {reading:?}");
+        assert!(
+            reading.findings.is_empty() && !reading.problems.is_empty(),
+            "{name}: {reading:?}"
+        );
     }
     assert!(!read(b"").is_clean());
 }
 
 #[test]
 fn a_clean_log_is_clean_until_any_of_it_is_cut() {
-    for name in ["memcheck-clean-strict", "racecheck-clean", "initcheck-clean"] {
+    for name in [
+        "memcheck-clean-strict",
+        "racecheck-clean",
+        "initcheck-clean",
+    ] {
         let whole = log(&format!("2025.3/{name}"));
         let text = whole.trim_ascii_end();
         assert!(read(&whole).is_clean() && read(text).is_clean(), "{name}");
@@ -129,7 +237,12 @@ impl Read for Trickle<'_> {
 }
 
 fn unclean() -> impl Strategy<Value = Vec<u8>> {
-    select(all().into_iter().filter(|log| !read(log).findings.is_empty()).collect::<Vec<_>>())
+    select(
+        all()
+            .into_iter()
+            .filter(|log| !read(log).findings.is_empty())
+            .collect::<Vec<_>>(),
+    )
 }
 
 proptest! {

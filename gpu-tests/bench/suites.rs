@@ -23,9 +23,16 @@ fn increments(launches: u32) -> Result<()> {
 /// `rounds` sums of `len` numbers in shared memory, each after a fill if `refill`.
 fn sums(len: usize, rounds: u32, refill: bool) -> Result<()> {
     let gpu = Gpu::open(0)?;
-    let (stream, iota, sum) = (gpu.stream(), VECTOR.kernel(gpu, "iota")?, REDUCE.kernel(gpu, "sum_by_tree")?);
-    let values: CudaSlice<u32> =
-        if refill { stream.alloc_zeros(len)? } else { stream.clone_htod(&Vec::from_iter(0..len as u32))? };
+    let (stream, iota, sum) = (
+        gpu.stream(),
+        VECTOR.kernel(gpu, "iota")?,
+        REDUCE.kernel(gpu, "sum_by_tree")?,
+    );
+    let values: CudaSlice<u32> = if refill {
+        stream.alloc_zeros(len)?
+    } else {
+        stream.clone_htod(&Vec::from_iter(0..len as u32))?
+    };
     let total = stream.alloc_zeros::<u32>(1)?;
     for _ in 0..rounds {
         if refill {
@@ -54,12 +61,17 @@ fn round_trips(trips: u32) -> Result<()> {
 
 /// Arithmetic that keeps one core busy.
 fn churn(seed: u64, steps: u64) -> u64 {
-    (0..steps).fold(seed, |state, step| (state ^ step).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23))
+    (0..steps).fold(seed, |state, step| {
+        (state ^ step)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            .rotate_left(23)
+    })
 }
 
 /// Every process that runs one of these tests pays for the table first.
 fn host_work() -> Result<()> {
-    static TABLE: LazyLock<Vec<u64>> = LazyLock::new(|| (0..100).map(|row| churn(row, 1_000_000)).collect());
+    static TABLE: LazyLock<Vec<u64>> =
+        LazyLock::new(|| (0..100).map(|row| churn(row, 1_000_000)).collect());
     std::hint::black_box(churn(TABLE[std::hint::black_box(7)], 10_000_000));
     increments(1)
 }
@@ -67,8 +79,17 @@ fn host_work() -> Result<()> {
 /// Runs a kernel of `kernels/planted.cu` on `len` words. None of them disturbs a native run.
 fn plant(kernel: &str, threads: u32, len: usize, zeroed: bool) -> Result<()> {
     let (gpu, plain) = (Gpu::open(0)?, gputest::kit::Allocator::Plain);
-    let out = if zeroed { plain.zeros::<u32>(gpu, len)? } else { plain.alloc(gpu, len)? };
-    launch!(gpu.stream(), PLANTED.kernel(gpu, kernel)?, grid(1, threads), out)?;
+    let out = if zeroed {
+        plain.zeros::<u32>(gpu, len)?
+    } else {
+        plain.alloc(gpu, len)?
+    };
+    launch!(
+        gpu.stream(),
+        PLANTED.kernel(gpu, kernel)?,
+        grid(1, threads),
+        out
+    )?;
     Ok(gpu.stream().synchronize()?)
 }
 

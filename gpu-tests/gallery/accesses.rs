@@ -10,9 +10,18 @@ use gputest_suites::{cover, grid, launch};
 
 /// Writes element `index` of the middle one of three buffers of `len`.
 fn write_at(gpu: &Gpu, alloc: Allocator, len: usize, index: i32) -> Result<()> {
-    let (_before, values, _after) =
-        (alloc.zeros::<u32>(gpu, len)?, alloc.zeros(gpu, len)?, alloc.zeros::<u32>(gpu, len)?);
-    launch!(gpu.stream(), MEMORY.kernel(gpu, "write_at")?, grid(1, 1), values, index)?;
+    let (_before, values, _after) = (
+        alloc.zeros::<u32>(gpu, len)?,
+        alloc.zeros(gpu, len)?,
+        alloc.zeros::<u32>(gpu, len)?,
+    );
+    launch!(
+        gpu.stream(),
+        MEMORY.kernel(gpu, "write_at")?,
+        grid(1, 1),
+        values,
+        index
+    )?;
     has_one_at(&values, index)
 }
 
@@ -29,7 +38,13 @@ fn write_after_free(gpu: &Gpu, alloc: Allocator, bug: bool) -> Result<()> {
 /// Runs a kernel that leaves a 1 in its first argument if its second is good.
 fn with_index(gpu: &Gpu, kernel: &str, threads: u32, index: i32) -> Result<()> {
     let out = Plain.zeros(gpu, 1)?;
-    launch!(gpu.stream(), MEMORY.kernel(gpu, kernel)?, grid(1, threads), out, index)?;
+    launch!(
+        gpu.stream(),
+        MEMORY.kernel(gpu, kernel)?,
+        grid(1, threads),
+        out,
+        index
+    )?;
     has_one_at(&out, 0)
 }
 

@@ -12,12 +12,19 @@ use std::time::Duration;
 fn write_last(gpu: &Gpu, kernel: &str, mode: LaunchMode, bug: bool) -> Result<()> {
     let (stream, kernel) = (gpu.stream(), MEMORY.kernel(gpu, kernel)?);
     let (values, index) = (Plain.zeros(gpu, 100)?, if bug { 100 } else { 99 });
-    mode.run(stream, || Ok(launch!(stream, kernel, grid(1, 1), values, index)?))?;
+    mode.run(stream, || {
+        Ok(launch!(stream, kernel, grid(1, 1), values, index)?)
+    })?;
     has_one_at(&values, index)
 }
 
 fn write_last_in_child(args: &[String]) -> Result<()> {
-    write_last(Gpu::open(0)?, "write_at", LaunchMode::Direct, args[0].parse()?)
+    write_last(
+        Gpu::open(0)?,
+        "write_at",
+        LaunchMode::Direct,
+        args[0].parse()?,
+    )
 }
 
 pairs! {

@@ -53,6 +53,9 @@ pub fn has_one_at(buffer: &Buffer<u32>, index: i32) -> Result<()> {
 /// Checks that `buffer` counts down to 0.
 pub fn is_reversed(buffer: &Buffer<u32>) -> Result<()> {
     let found = buffer.read()?;
-    ensure!(found.iter().copied().rev().eq(0..found.len() as u32), "not reversed: {found:?}");
+    ensure!(
+        found.iter().copied().rev().eq(0..found.len() as u32),
+        "not reversed: {found:?}"
+    );
     Ok(())
 }

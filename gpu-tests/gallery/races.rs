@@ -10,7 +10,13 @@ use gputest_suites::{grid, launch};
 /// Runs a kernel that reverses the numbers of its threads.
 pub fn reverse(gpu: &Gpu, kernel: &str, threads: u32, bug: bool) -> Result<()> {
     let out = Plain.zeros(gpu, threads as usize)?;
-    launch!(gpu.stream(), SHARED.kernel(gpu, kernel)?, grid(1, threads), out, bug)?;
+    launch!(
+        gpu.stream(),
+        SHARED.kernel(gpu, kernel)?,
+        grid(1, threads),
+        out,
+        bug
+    )?;
     is_reversed(&out)
 }
 

@@ -15,7 +15,13 @@ fn overflow_far_into_another_buffer(gpu: &Gpu) -> Result<()> {
     let Ok(index) = i32::try_from(other.address().wrapping_sub(values.address()) as i64 / 4) else {
         gputest::skip!("the two buffers are too far apart for an index");
     };
-    launch!(gpu.stream(), MEMORY.kernel(gpu, "write_at")?, grid(1, 1), values, index)?;
+    launch!(
+        gpu.stream(),
+        MEMORY.kernel(gpu, "write_at")?,
+        grid(1, 1),
+        values,
+        index
+    )?;
     has_one_at(&other, 0)
 }
 
@@ -23,7 +29,13 @@ fn overflow_far_into_another_buffer(gpu: &Gpu) -> Result<()> {
 #[gpu_test]
 fn overflow_inside_a_librarys_own_pool(gpu: &Gpu) -> Result<()> {
     let block = Plain.zeros(gpu, 200)?;
-    launch!(gpu.stream(), MEMORY.kernel(gpu, "write_at")?, grid(1, 1), block, 100)?;
+    launch!(
+        gpu.stream(),
+        MEMORY.kernel(gpu, "write_at")?,
+        grid(1, 1),
+        block,
+        100
+    )?;
     has_one_at(&block, 100)
 }
 
@@ -31,8 +43,17 @@ fn overflow_inside_a_librarys_own_pool(gpu: &Gpu) -> Result<()> {
 #[gpu_test]
 fn race_on_global_memory(gpu: &Gpu) -> Result<()> {
     let count = Plain.zeros::<u32>(gpu, 1)?;
-    let config = LaunchConfig { grid_dim: (1, 8, 1), ..grid(1, 1) };
-    launch!(gpu.stream(), VECTOR.kernel(gpu, "increment")?, config, count, 1usize)?;
+    let config = LaunchConfig {
+        grid_dim: (1, 8, 1),
+        ..grid(1, 1)
+    };
+    launch!(
+        gpu.stream(),
+        VECTOR.kernel(gpu, "increment")?,
+        config,
+        count,
+        1usize
+    )?;
     assert!((1..=8).contains(&count.read()?[0]));
     Ok(())
 }

@@ -11,8 +11,14 @@ use gputest_suites::{cover, launch};
 
 fn count_once(gpu: &Gpu, alloc: Allocator, mode: LaunchMode, bug: bool) -> Result<()> {
     let (stream, increment) = (gpu.stream(), VECTOR.kernel(gpu, "increment")?);
-    let count = if bug { alloc.alloc(gpu, 1)? } else { alloc.zeros(gpu, 1)? };
-    mode.run(stream, || Ok(launch!(stream, increment, cover(1), count, 1usize)?))?;
+    let count = if bug {
+        alloc.alloc(gpu, 1)?
+    } else {
+        alloc.zeros(gpu, 1)?
+    };
+    mode.run(stream, || {
+        Ok(launch!(stream, increment, cover(1), count, 1usize)?)
+    })?;
     has_one_at(&count, 0)
 }
 

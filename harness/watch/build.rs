@@ -18,11 +18,29 @@ fn main() -> io::Result<()> {
         return fs::write(image, []);
     }
     let mut rustc = Command::new(variable("RUSTC"));
-    rustc.args(["src/lib.rs", "--crate-name=gputest_watch", "--crate-type=cdylib", "--edition=2024"]);
+    rustc.args([
+        "src/lib.rs",
+        "--crate-name=gputest_watch",
+        "--crate-type=cdylib",
+        "--edition=2024",
+    ]);
     // The symbols stay: the sanitizer's backtraces must name the frames of `marks`.
-    rustc.args(["--cfg=preloaded", "--cap-lints=allow", "-Copt-level=1", "-Cstrip=debuginfo"]);
-    rustc.arg("--target").arg(variable("TARGET")).arg("-o").arg(image);
+    rustc.args([
+        "--cfg=preloaded",
+        "--cap-lints=allow",
+        "-Copt-level=1",
+        "-Cstrip=debuginfo",
+    ]);
+    rustc
+        .arg("--target")
+        .arg(variable("TARGET"))
+        .arg("-o")
+        .arg(image);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     let status = rustc.status()?;
-    if status.success() { Ok(()) } else { Err(io::Error::other(format!("rustc ended with {status}"))) }
+    if status.success() {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("rustc ended with {status}")))
+    }
 }

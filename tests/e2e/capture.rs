@@ -15,9 +15,15 @@ const PRINTED: [&str; 7] = [
 #[test]
 fn a_failure_shows_all_that_it_printed_and_nothing_of_its_neighbours() {
     let run = among_bystanders("--sanitize=memcheck output::prints_and_fails");
-    run.fails_only(&["output::prints_and_fails", "output::prints_and_fails [memcheck]"])
-        .never_says("bystander");
-    for label in ["output::prints_and_fails", "output::prints_and_fails [memcheck]"] {
+    run.fails_only(&[
+        "output::prints_and_fails",
+        "output::prints_and_fails [memcheck]",
+    ])
+    .never_says("bystander");
+    for label in [
+        "output::prints_and_fails",
+        "output::prints_and_fails [memcheck]",
+    ] {
         let output = run.result(label).output;
         for text in PRINTED.into_iter().chain(["the planted panic"]) {
             assert_eq!(output.matches(text).count(), 1, "{text} in {output}");
@@ -31,7 +37,9 @@ fn a_pass_is_silent_unless_asked() {
     let silent = scenes("output::prints_and_passes");
     let asked = ["--show-output", "--nocapture", "--no-capture"]
         .map(|flag| scenes(&format!("{flag} prints_and_passes")));
-    let by_variable = Sandbox::new().env("RUST_TEST_NOCAPTURE", "1").scenes("prints_and_passes");
+    let by_variable = Sandbox::new()
+        .env("RUST_TEST_NOCAPTURE", "1")
+        .scenes("prints_and_passes");
     for text in PRINTED {
         silent.is_green().never_says(text);
         for run in asked.iter().chain([&by_variable]) {
@@ -49,16 +57,35 @@ fn buffered_output_does_not_spill_into_the_next_test() {
 #[test]
 fn a_gigabyte_keeps_its_ends_in_bounded_memory() {
     let run = among_bystanders("output::gigabyte");
-    run.fails_only(&["output::gigabyte"]).says("the first line").says("the last line");
-    assert!(run.stdout.len() < 4 << 20, "{} bytes were shown", run.stdout.len());
-    assert!(run.peak_memory < 200 << 20, "{} bytes were held", run.peak_memory);
+    run.fails_only(&["output::gigabyte"])
+        .says("the first line")
+        .says("the last line");
+    assert!(
+        run.stdout.len() < 4 << 20,
+        "{} bytes were shown",
+        run.stdout.len()
+    );
+    assert!(
+        run.peak_memory < 200 << 20,
+        "{} bytes were held",
+        run.peak_memory
+    );
 }
 
 #[test]
 fn bytes_that_are_not_utf8_are_shown_as_such() {
     let run = among_bystanders("--junit junit.xml output::invalid_utf8");
-    run.fails_only(&["output::invalid_utf8"]).has("output::invalid_utf8", Status::Failed, "planted");
-    assert!(run.result("output::invalid_utf8").output.starts_with("before \u{fffd}\u{fffd}"), "{run}");
+    run.fails_only(&["output::invalid_utf8"]).has(
+        "output::invalid_utf8",
+        Status::Failed,
+        "planted",
+    );
+    assert!(
+        run.result("output::invalid_utf8")
+            .output
+            .starts_with("before \u{fffd}\u{fffd}"),
+        "{run}"
+    );
 }
 
 #[test]
@@ -73,7 +100,9 @@ fn stdin_is_empty() {
 
 #[test]
 fn our_variables_do_not_reach_a_tests_children() {
-    let sandbox = Sandbox::new().env("GPUTEST_SCALE", "full").env("THE_USERS_OWN", "kept");
+    let sandbox = Sandbox::new()
+        .env("GPUTEST_SCALE", "full")
+        .env("THE_USERS_OWN", "kept");
     sandbox
         .scenes("--show-output environment_of_a_child")
         .is_green()
@@ -84,11 +113,19 @@ fn our_variables_do_not_reach_a_tests_children() {
 #[test]
 fn a_test_knows_its_tool_and_scale() {
     let printed = |flags: &str, label: &str| {
-        scenes(&format!("--show-output output::settings {flags}")).result(label).output
+        scenes(&format!("--show-output output::settings {flags}"))
+            .result(label)
+            .output
     };
     let (native, sanitized) = ("output::settings", "output::settings [initcheck]");
-    assert_eq!(printed("", native), "tool=None sanitized=false scale=full\n");
-    assert_eq!(printed("--scale reduced", native), "tool=None sanitized=false scale=reduced\n");
+    assert_eq!(
+        printed("", native),
+        "tool=None sanitized=false scale=full\n"
+    );
+    assert_eq!(
+        printed("--scale reduced", native),
+        "tool=None sanitized=false scale=reduced\n"
+    );
     assert_eq!(
         printed("--sanitize=initcheck", sanitized),
         "tool=Some(Initcheck) sanitized=true scale=reduced\n"
@@ -99,5 +136,8 @@ fn a_test_knows_its_tool_and_scale() {
 #[test]
 fn a_variable_that_is_not_utf8_does_no_harm() {
     let value = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"\xff");
-    Sandbox::new().env("THE_USERS_OWN", value).scenes("--sanitize=memcheck before").is_green();
+    Sandbox::new()
+        .env("THE_USERS_OWN", value)
+        .scenes("--sanitize=memcheck before")
+        .is_green();
 }

@@ -13,5 +13,10 @@ fn a_plain_test_beside_main_does_not_vanish() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(env!("CARGO"), "build --workspace --test plain-unadopted");
     command.current_dir(WORKSPACE);
-    sandbox.start(command).wait().exits(101).says("E0659").says("suites/plain.rs");
+    sandbox
+        .start(command)
+        .wait()
+        .exits(101)
+        .says("E0659")
+        .says("suites/plain.rs");
 }

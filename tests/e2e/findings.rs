@@ -7,7 +7,12 @@ fn correct_tests_pass_under_every_tool() {
     let run = among_bystanders("--sanitize");
     assert_eq!(run.is_green().with_status(Status::Passed).len(), 4 * 5);
     for tool in ["memcheck", "racecheck", "initcheck", "synccheck"] {
-        assert!(run.noted("sanitizer").iter().any(|flags| flags.contains(&format!("tool={tool}"))), "{run}");
+        assert!(
+            run.noted("sanitizer")
+                .iter()
+                .any(|flags| flags.contains(&format!("tool={tool}"))),
+            "{run}"
+        );
     }
 }
 
@@ -17,9 +22,21 @@ fn each_planted_bug_fails_its_own_test_under_its_own_tool() {
         ("bad_mask", "synccheck", Kind::Barrier, "bad_mask", 24),
         ("cross_stream", "memcheck", Kind::StreamOrder, "write_at", 5),
         ("overflow", "memcheck", Kind::OutOfBounds, "write_at", 5),
-        ("overflow_into_neighbour", "memcheck", Kind::OutOfBounds, "write_at", 5),
+        (
+            "overflow_into_neighbour",
+            "memcheck",
+            Kind::OutOfBounds,
+            "write_at",
+            5,
+        ),
         ("race", "racecheck", Kind::Race, "race", 13),
-        ("uninitialized", "initcheck", Kind::Uninitialized, "read_at", 6),
+        (
+            "uninitialized",
+            "initcheck",
+            Kind::Uninitialized,
+            "read_at",
+            6,
+        ),
         // The tool calls this one a warning.
         ("warp_race", "racecheck", Kind::Race, "warp_race", 18),
     ];
@@ -29,8 +46,17 @@ fn each_planted_bug_fails_its_own_test_under_its_own_tool() {
     run.fails_only(&labels.each_ref().map(String::as_str));
     for (label, (_, _, kind, kernel, line)) in labels.iter().zip(bugs) {
         let finding = run.has(label, Status::Failed, "").finding(label, kind);
-        assert_eq!((finding.kernel.as_deref(), finding.line), (Some(kernel), Some(line)), "{label}");
-        assert!(finding.file.unwrap().ends_with("tests/recordings/kernels.cu"));
+        assert_eq!(
+            (finding.kernel.as_deref(), finding.line),
+            (Some(kernel), Some(line)),
+            "{label}"
+        );
+        assert!(
+            finding
+                .file
+                .unwrap()
+                .ends_with("tests/recordings/kernels.cu")
+        );
     }
 }
 
@@ -44,7 +70,10 @@ fn a_finding_reads_like_a_compiler_error() {
     let run = sandbox.start(command).wait();
     snapbox::assert_data_eq!(&run.stdout, snapbox::file!["snapshots/finding.txt"]);
 
-    let log = run.finding("bug::runs::kernel_overflow [memcheck]", Kind::OutOfBounds).log.unwrap();
+    let log = run
+        .finding("bug::runs::kernel_overflow [memcheck]", Kind::OutOfBounds)
+        .log
+        .unwrap();
     let text = std::fs::read_to_string(std::path::Path::new(WORKSPACE).join(&log)).unwrap();
     assert!(text.contains("Invalid __global__ write"), "{text}");
     run.says(&log);
@@ -54,12 +83,17 @@ fn a_finding_reads_like_a_compiler_error() {
 fn the_printed_command_repeats_that_failure_alone() {
     let sandbox = Sandbox::new();
     let run = sandbox.among_bystanders("--sanitize bug::runs::kernel_race");
-    let rerun = run.result("bug::runs::kernel_race [racecheck]").rerun.unwrap();
+    let rerun = run
+        .result("bug::runs::kernel_race [racecheck]")
+        .rerun
+        .unwrap();
     run.says(&rerun);
     let mut shell = sandbox.command("sh", "-c");
     shell.arg(rerun).env_remove("GPUTEST_SANITIZER");
     let again = sandbox.start(shell).wait();
-    again.fails_only(&["bug::runs::kernel_race [racecheck]"]).never_says("before::");
+    again
+        .fails_only(&["bug::runs::kernel_race [racecheck]"])
+        .never_says("before::");
 }
 
 #[test]
@@ -67,23 +101,46 @@ fn records_at_one_place_merge_and_do_not_use_up_the_print_limit() {
     let run = among_bystanders(
         "--sanitize=initcheck --no-native bug::repeats_itself bug::runs::kernel_uninitialized",
     );
-    run.fails_only(&["bug::repeats_itself [initcheck]", "bug::runs::kernel_uninitialized [initcheck]"]);
-    assert_eq!(run.finding("bug::repeats_itself [initcheck]", Kind::Uninitialized).count, 150);
-    assert_eq!(run.finding("bug::runs::kernel_uninitialized [initcheck]", Kind::Uninitialized).count, 1);
+    run.fails_only(&[
+        "bug::repeats_itself [initcheck]",
+        "bug::runs::kernel_uninitialized [initcheck]",
+    ]);
+    assert_eq!(
+        run.finding("bug::repeats_itself [initcheck]", Kind::Uninitialized)
+            .count,
+        150
+    );
+    assert_eq!(
+        run.finding(
+            "bug::runs::kernel_uninitialized [initcheck]",
+            Kind::Uninitialized
+        )
+        .count,
+        1
+    );
 }
 
 #[test]
 fn a_bad_access_is_not_blamed_again_by_the_tools_that_it_crashes() {
     let run = among_bystanders("--sanitize --no-native bug::runs::kernel_wild");
     run.fails_only(&["bug::runs::kernel_wild [memcheck]"]);
-    run.has("bug::runs::kernel_wild [racecheck]", Status::Skipped, "memcheck");
+    run.has(
+        "bug::runs::kernel_wild [racecheck]",
+        Status::Skipped,
+        "memcheck",
+    );
 }
 
 #[test]
 fn a_device_assert_has_its_line_and_no_echoes() {
     let run = among_bystanders("--sanitize=memcheck --no-native bug::runs::kernel_assert");
     let label = "bug::runs::kernel_assert [memcheck]";
-    assert_eq!(run.fails_only(&[label]).finding(label, Kind::DeviceAssert).line, Some(31));
+    assert_eq!(
+        run.fails_only(&[label])
+            .finding(label, Kind::DeviceAssert)
+            .line,
+        Some(31)
+    );
 }
 
 #[test]
@@ -93,13 +150,19 @@ fn a_native_fault_fails_only_its_test_and_memcheck_explains_it() {
         run.exits(101).with_status(Status::Passed),
         ["before::one", "before::two", "then::one", "then::two"]
     );
-    run.has("bug::runs::kernel_misaligned", Status::Failed, "CUDA_ERROR_ILLEGAL_ADDRESS")
-        .says("kernels.cu:8");
+    run.has(
+        "bug::runs::kernel_misaligned",
+        Status::Failed,
+        "CUDA_ERROR_ILLEGAL_ADDRESS",
+    )
+    .says("kernels.cu:8");
 }
 
 #[test]
 fn a_native_fault_fails_with_no_sanitizer_to_explain_it() {
-    let run = Sandbox::new().env("GPUTEST_SANITIZER", "./absent").among_bystanders("bug::runs::kernel_wild");
+    let run = Sandbox::new()
+        .env("GPUTEST_SANITIZER", "./absent")
+        .among_bystanders("bug::runs::kernel_wild");
     run.fails_only(&["bug::runs::kernel_wild"]);
 }
 
@@ -128,20 +191,31 @@ fn a_bug_in_a_child_process_fails_its_parent() {
 fn text_that_we_do_not_understand_is_a_finding() {
     let run = among_bystanders("--sanitize=memcheck bug::runs::kernel_garbled");
     let label = "bug::runs::kernel_garbled [memcheck]";
-    assert!(run.fails_only(&[label]).finding(label, Kind::Other).message.contains("Quantum flux"));
+    assert!(
+        run.fails_only(&[label])
+            .finding(label, Kind::Other)
+            .message
+            .contains("Quantum flux")
+    );
 }
 
 #[test]
 fn neither_a_skip_nor_an_expected_panic_hides_a_bug() {
-    scenes("--sanitize=racecheck races_and_skips").fails_only(&["bug::races_and_skips [racecheck]"]);
-    scenes("faults_and_panics").exits(101).has("bug::faults_and_panics_as_expected", Status::Failed, "");
+    scenes("--sanitize=racecheck races_and_skips")
+        .fails_only(&["bug::races_and_skips [racecheck]"]);
+    scenes("faults_and_panics").exits(101).has(
+        "bug::faults_and_panics_as_expected",
+        Status::Failed,
+        "",
+    );
 }
 
 #[test]
 fn no_retry_turns_a_finding_green() {
     for flags in ["", "--repeat 3"] {
         let run = among_bystanders(&format!("--sanitize=racecheck bug::races_once {flags}"));
-        run.fails_only(&["bug::races_once [racecheck]"]).finding("bug::races_once [racecheck]", Kind::Race);
+        run.fails_only(&["bug::races_once [racecheck]"])
+            .finding("bug::races_once [racecheck]", Kind::Race);
     }
 }
 
@@ -160,16 +234,36 @@ fn allowed_and_expected_records_never_cut_a_test_short() {
     let run = scenes(
         "--sanitize=memcheck,initcheck --no-native --exact bug::allowed_api_errors bug::expected_many_times",
     );
-    assert_eq!(run.is_green().result("bug::allowed_api_errors [memcheck]").waived.records, 300);
-    assert_eq!(run.finding("bug::expected_many_times [initcheck]", Kind::Uninitialized).count, 300);
-    assert!(run.says("300").noted("ran").contains(&"bug::expected_many_times"));
+    assert_eq!(
+        run.is_green()
+            .result("bug::allowed_api_errors [memcheck]")
+            .waived
+            .records,
+        300
+    );
+    assert_eq!(
+        run.finding("bug::expected_many_times [initcheck]", Kind::Uninitialized)
+            .count,
+        300
+    );
+    assert!(
+        run.says("300")
+            .noted("ran")
+            .contains(&"bug::expected_many_times")
+    );
 }
 
 #[test]
 fn an_allowance_covers_neither_a_neighbour_nor_a_real_fault() {
     let run = scenes("--test-threads 1 --sanitize=memcheck api_error");
-    run.fails_only(&["bug::allowed_api_errors_and_an_overflow [memcheck]", "bug::api_error [memcheck]"]);
-    run.finding("bug::allowed_api_errors_and_an_overflow [memcheck]", Kind::OutOfBounds);
+    run.fails_only(&[
+        "bug::allowed_api_errors_and_an_overflow [memcheck]",
+        "bug::api_error [memcheck]",
+    ]);
+    run.finding(
+        "bug::allowed_api_errors_and_an_overflow [memcheck]",
+        Kind::OutOfBounds,
+    );
     run.finding("bug::api_error [memcheck]", Kind::ApiError);
 }
 
@@ -182,15 +276,29 @@ fn an_expected_finding_must_be_that_one() {
         "bug::expected_of_another_kind [memcheck]",
     ]);
     run.has("bug::expected [racecheck]", Status::Passed, "")
-        .has("bug::expected_with_its_fault [memcheck]", Status::Passed, "")
+        .has(
+            "bug::expected_with_its_fault [memcheck]",
+            Status::Passed,
+            "",
+        )
         .has("bug::expected", Status::Skipped, "racecheck")
         .has("bug::expected [memcheck]", Status::Skipped, "racecheck")
-        .has("bug::expected_in_another_kernel [racecheck]", Status::Failed, "reduce");
+        .has(
+            "bug::expected_in_another_kernel [racecheck]",
+            Status::Failed,
+            "reduce",
+        );
 }
 
 #[test]
 fn a_test_that_makes_no_cuda_call_passes() {
-    assert_eq!(scenes("--sanitize no_cuda_call").is_green().with_status(Status::Passed).len(), 5);
+    assert_eq!(
+        scenes("--sanitize no_cuda_call")
+            .is_green()
+            .with_status(Status::Passed)
+            .len(),
+        5
+    );
 }
 
 #[test]
@@ -205,7 +313,11 @@ fn probes_for_symbols_and_features_are_no_finding() {
 #[test]
 fn correct_code_that_padding_breaks_is_repeated_without_it() {
     let run = among_bystanders("--sanitize=memcheck bug::none_but_padding_breaks_it");
-    run.is_green().has("bug::none_but_padding_breaks_it [memcheck]", Status::Passed, "padding");
+    run.is_green().has(
+        "bug::none_but_padding_breaks_it [memcheck]",
+        Status::Passed,
+        "padding",
+    );
 }
 
 #[test]
@@ -214,7 +326,10 @@ fn speedups_change_no_verdict() {
         let run = among_bystanders(&format!(
             "--sanitize bug::runs::kernel_race bug::runs::kernel_overflow {flags}"
         ));
-        (run.with_status(Status::Failed), run.with_status(Status::Passed))
+        (
+            run.with_status(Status::Failed),
+            run.with_status(Status::Passed),
+        )
     };
     let usual = verdicts("");
     assert_eq!(usual.0.len(), 2);
@@ -231,9 +346,18 @@ fn a_race_is_found_though_unloading_its_module_kills_racecheck() {
 
 #[test]
 fn the_entry_printed_for_a_likely_false_report_allows_it() {
-    let (arguments, label) =
-        ("--sanitize=initcheck kernel_uninitialized", "bug::runs::kernel_uninitialized [initcheck]");
-    let hints = scenes(arguments).finding(label, Kind::Uninitialized).hints.concat();
+    let (arguments, label) = (
+        "--sanitize=initcheck kernel_uninitialized",
+        "bug::runs::kernel_uninitialized [initcheck]",
+    );
+    let hints = scenes(arguments)
+        .finding(label, Kind::Uninitialized)
+        .hints
+        .concat();
     let entry = &hints[hints.find("[[override]]").expect(&hints)..];
-    Sandbox::new().config(entry).scenes(arguments).is_green().has(label, Status::Skipped, "gputest.toml");
+    Sandbox::new()
+        .config(entry)
+        .scenes(arguments)
+        .is_green()
+        .has(label, Status::Skipped, "gputest.toml");
 }

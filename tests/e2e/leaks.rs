@@ -9,8 +9,9 @@ fn memcheck(tests: &str) -> Run {
 #[test]
 fn a_leak_is_charged_to_the_test_that_allocated() {
     let run = memcheck("leak::forgets");
-    let finding =
-        run.fails_only(&["leak::forgets [memcheck]"]).finding("leak::forgets [memcheck]", Kind::Leak);
+    let finding = run
+        .fails_only(&["leak::forgets [memcheck]"])
+        .finding("leak::forgets [memcheck]", Kind::Leak);
     assert!(finding.file.unwrap().contains("tests/fixtures/"));
     // Its pass was held back, not printed and then withdrawn.
     run.never_says("leak::forgets [memcheck] ... ok");
@@ -18,16 +19,25 @@ fn a_leak_is_charged_to_the_test_that_allocated() {
 
 #[test]
 fn a_leak_with_no_test_in_its_backtrace_is_still_traced() {
-    for test in ["leak::forgets_on_another_thread", "leak::forgets_on_the_device_heap"] {
+    for test in [
+        "leak::forgets_on_another_thread",
+        "leak::forgets_on_the_device_heap",
+    ] {
         let label = format!("{test} [memcheck]");
-        memcheck(test).fails_only(&[&label]).finding(&label, Kind::Leak);
+        memcheck(test)
+            .fails_only(&[&label])
+            .finding(&label, Kind::Leak);
     }
 }
 
 #[test]
 fn an_allowed_leak_never_covers_a_neighbours() {
-    let run = memcheck("leak::allowed leak::expected leak::forgets leak::forgets_on_the_device_heap");
-    run.fails_only(&["leak::forgets [memcheck]", "leak::forgets_on_the_device_heap [memcheck]"]);
+    let run =
+        memcheck("leak::allowed leak::expected leak::forgets leak::forgets_on_the_device_heap");
+    run.fails_only(&[
+        "leak::forgets [memcheck]",
+        "leak::forgets_on_the_device_heap [memcheck]",
+    ]);
     run.has("leak::expected [memcheck]", Status::Passed, "");
     assert_eq!(run.result("leak::allowed [memcheck]").waived.records, 1);
 }
@@ -35,7 +45,10 @@ fn an_allowed_leak_never_covers_a_neighbours() {
 #[test]
 fn a_later_fault_neither_hides_a_leak_nor_makes_one() {
     let run = memcheck("leak::forgets leak::later_test_faults");
-    run.fails_only(&["leak::forgets [memcheck]", "leak::later_test_faults [memcheck]"]);
+    run.fails_only(&[
+        "leak::forgets [memcheck]",
+        "leak::later_test_faults [memcheck]",
+    ]);
     run.finding("leak::forgets [memcheck]", Kind::Leak);
     run.finding("leak::later_test_faults [memcheck]", Kind::DeviceAssert);
 }
@@ -45,7 +58,10 @@ fn held_passes_are_repeated_once_when_their_worker_is_lost() {
     let run = memcheck("death::aborts");
     run.fails_only(&["death::aborts [memcheck]"]);
     let runs = |test| run.noted("ran").iter().filter(|it| **it == test).count();
-    assert_eq!([runs("before::one"), runs("before::two"), runs("then::one")], [2, 2, 1]);
+    assert_eq!(
+        [runs("before::one"), runs("before::two"), runs("then::one")],
+        [2, 2, 1]
+    );
 }
 
 #[test]
@@ -56,7 +72,11 @@ fn a_reset_does_not_inherit_an_earlier_leak() {
 #[test]
 fn an_exit_that_is_cut_short_hides_no_leak() {
     memcheck("leak::forgets leak::later_test_cuts_the_exit_short")
-        .has("leak::forgets [memcheck]", Status::Error, "before the leak check")
+        .has(
+            "leak::forgets [memcheck]",
+            Status::Error,
+            "before the leak check",
+        )
         .says("exit was cut short");
 }
 
@@ -68,10 +88,14 @@ fn a_fixture_is_made_once_and_is_no_leak() {
 
 #[test]
 fn a_process_wide_cache_is_told_how_to_allow_itself() {
-    memcheck("leak::into_a_cache").fails_only(&["leak::into_a_cache [memcheck]"]).says("allow-leaks-from");
-    let sandbox = Sandbox::new().config("[memcheck]\nallow-leaks-from = ['fill_process_wide_cache']");
+    memcheck("leak::into_a_cache")
+        .fails_only(&["leak::into_a_cache [memcheck]"])
+        .says("allow-leaks-from");
+    let sandbox =
+        Sandbox::new().config("[memcheck]\nallow-leaks-from = ['fill_process_wide_cache']");
     let run = sandbox.among_bystanders("--sanitize=memcheck leak::into_a_cache leak::forgets");
-    run.fails_only(&["leak::forgets [memcheck]"]).says("allowed");
+    run.fails_only(&["leak::forgets [memcheck]"])
+        .says("allowed");
 }
 
 #[test]

@@ -6,15 +6,24 @@ use gputest_runner::model::Tool;
 fn under(tool_flags: &str, arguments: &str) -> Run {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(sandbox.path("bin/compute-sanitizer"), tool_flags);
-    command.arg(built("scenes")).args(arguments.split_whitespace());
+    command
+        .arg(built("scenes"))
+        .args(arguments.split_whitespace());
     let run = sandbox.start(command).wait();
-    assert_eq!(run.noted("sanitizer").len(), 1, "a second sanitizer started:{run}");
+    assert_eq!(
+        run.noted("sanitizer").len(),
+        1,
+        "a second sanitizer started:{run}"
+    );
     run
 }
 
 #[test]
 fn its_tool_is_detected_and_that_tools_skips_apply() {
-    let run = under("--tool racecheck", "--show-output uvm_heavy not_under_two output::settings before");
+    let run = under(
+        "--tool racecheck",
+        "--show-output uvm_heavy not_under_two output::settings before",
+    );
     run.is_green()
         .has("marked::uvm_heavy", Status::Skipped, "uvm_heavy")
         .has("marked::not_under_two", Status::Skipped, "takes an hour")
@@ -27,8 +36,12 @@ fn its_tool_is_detected_and_that_tools_skips_apply() {
 fn it_sees_a_planted_bug_whether_or_not_it_follows_children() {
     for processes in ["all", "application-only"] {
         let flags = format!("--tool initcheck --error-exitcode 7 --target-processes {processes}");
-        under(&flags, "before kernel_uninitialized").exits(7).says("Uninitialized __global__ memory read");
-        under(&flags, "before").exits(0).says("ERROR SUMMARY: 0 errors");
+        under(&flags, "before kernel_uninitialized")
+            .exits(7)
+            .says("Uninitialized __global__ memory read");
+        under(&flags, "before")
+            .exits(0)
+            .says("ERROR SUMMARY: 0 errors");
     }
 }
 
@@ -38,14 +51,21 @@ fn a_fault_fails_its_test_and_passes_nothing_unchecked() {
         "--target-processes application-only",
         "--test-threads 1 --exact before::one bug::never_waits then::one",
     );
-    run.exits(101).has("before::one", Status::Passed, "").has("bug::never_waits", Status::Failed, "");
+    run.exits(101).has("before::one", Status::Passed, "").has(
+        "bug::never_waits",
+        Status::Failed,
+        "",
+    );
     assert_ne!(run.result("then::one").status, Status::Failed, "{run}");
 }
 
 #[test]
 fn a_test_that_exits_with_zero_does_not_turn_the_run_green() {
     for processes in ["all", "application-only"] {
-        let run = under(&format!("--target-processes {processes}"), "exits_with_zero");
+        let run = under(
+            &format!("--target-processes {processes}"),
+            "exits_with_zero",
+        );
         assert!(!run.status.success(), "{run}");
     }
 }
@@ -53,10 +73,16 @@ fn a_test_that_exits_with_zero_does_not_turn_the_run_green() {
 #[test]
 fn a_hang_times_out() {
     let sandbox = Sandbox::new().config("[sanitize]\ntimeout-factor = 1");
-    let mut command =
-        sandbox.command(sandbox.path("bin/compute-sanitizer"), "--target-processes application-only");
+    let mut command = sandbox.command(
+        sandbox.path("bin/compute-sanitizer"),
+        "--target-processes application-only",
+    );
     command.arg(built("scenes")).arg("hangs_on_the_host");
-    sandbox.start(command).wait().exits(101).has("death::hangs_on_the_host", Status::TimedOut, "");
+    sandbox
+        .start(command)
+        .wait()
+        .exits(101)
+        .has("death::hangs_on_the_host", Status::TimedOut, "");
 }
 
 #[test]
@@ -68,16 +94,16 @@ fn tools_that_were_asked_for_are_not_reported_as_run() {
 
 #[test]
 fn a_preloaded_sanitizer_counts_and_other_libraries_do_not() {
-    for (library, status) in
-        [("libsanitizer-collection.so", Status::Skipped), ("libother.so", Status::Passed)]
-    {
+    for (library, status) in [
+        ("libsanitizer-collection.so", Status::Skipped),
+        ("libother.so", Status::Passed),
+    ] {
         let sandbox = Sandbox::new();
         // The loader splits the variable at spaces, so the path is relative.
         std::fs::copy(built("stand_in_cuda_without_pools"), sandbox.path(library)).unwrap();
-        sandbox.env("LD_PRELOAD", format!("./{library}")).scenes("uvm_heavy").has(
-            "marked::uvm_heavy",
-            status,
-            "",
-        );
+        sandbox
+            .env("LD_PRELOAD", format!("./{library}"))
+            .scenes("uvm_heavy")
+            .has("marked::uvm_heavy", status, "");
     }
 }

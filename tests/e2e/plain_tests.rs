@@ -22,7 +22,13 @@ fn assert_verdicts(run: &Run) {
         "",
     );
     for test in ["a_clean", "c_clean", "f_makes_no_cuda_call", "z_clean"] {
-        for tool in ["", " [memcheck]", " [racecheck]", " [initcheck]", " [synccheck]"] {
+        for tool in [
+            "",
+            " [memcheck]",
+            " [racecheck]",
+            " [initcheck]",
+            " [synccheck]",
+        ] {
             run.has(&format!("plain::{test}{tool}"), Status::Passed, "");
         }
     }
@@ -40,7 +46,10 @@ fn adopted_tests_get_the_same_verdicts() {
     let run = Sandbox::new().run("plain-adopted", SANITIZE);
     assert_verdicts(&run);
     let result = run.result("plain::a_clean");
-    assert_eq!((&*result.package, &*result.binary), ("gputest-fixtures", "plain-adopted"));
+    assert_eq!(
+        (&*result.package, &*result.binary),
+        ("gputest-fixtures", "plain-adopted")
+    );
 }
 
 #[test]
@@ -62,7 +71,8 @@ fn a_test_that_starts_itself_again_finds_libtest_there() {
     for target in BOTH {
         let sandbox = Sandbox::new().config("[[override]]\ntests = ['*restarts']\nheavy = true");
         let run = sandbox.cargo_gputest(target, "--sanitize=memcheck --include-heavy restarts");
-        run.is_green().has("plain::n_restarts [memcheck]", Status::Passed, "");
+        run.is_green()
+            .has("plain::n_restarts [memcheck]", Status::Passed, "");
     }
 }
 
@@ -81,28 +91,45 @@ fn a_restarted_test_keeps_its_own_finding() {
 #[test]
 fn a_runner_script_that_starts_the_sanitizer_is_an_outer_one() {
     for target in BOTH {
-        let script = r#"exec "$SANDBOX/bin/compute-sanitizer" --tool racecheck --error-exitcode 1 "$@""#;
+        let script =
+            r#"exec "$SANDBOX/bin/compute-sanitizer" --tool racecheck --error-exitcode 1 "$@""#;
         let sandbox = Sandbox::new().runner(script);
         let run = sandbox.cargo_gputest(target, "--sanitize=memcheck a_clean");
-        run.is_green().never_says("[memcheck]").says("outer compute-sanitizer (racecheck)");
-        sandbox.cargo_gputest(target, "races").exits(101).says("Race reported");
+        run.is_green()
+            .never_says("[memcheck]")
+            .says("outer compute-sanitizer (racecheck)");
+        sandbox
+            .cargo_gputest(target, "races")
+            .exits(101)
+            .says("Race reported");
     }
 }
 
 #[test]
 fn an_allowed_fault_does_not_cost_an_outer_sanitizer_its_verdict() {
     for target in BOTH {
-        let script = r#"exec "$SANDBOX/bin/compute-sanitizer" --tool racecheck --error-exitcode 1 "$@""#;
-        let sandbox = Sandbox::new().runner(script).config("[sanitize]\nallow = ['faults']");
-        sandbox.cargo_gputest(target, "races thread_local z_clean").exits(101).says("Race reported");
+        let script =
+            r#"exec "$SANDBOX/bin/compute-sanitizer" --tool racecheck --error-exitcode 1 "$@""#;
+        let sandbox = Sandbox::new()
+            .runner(script)
+            .config("[sanitize]\nallow = ['faults']");
+        sandbox
+            .cargo_gputest(target, "races thread_local z_clean")
+            .exits(101)
+            .says("Race reported");
     }
 }
 
 #[test]
 fn many_tests_share_a_process() {
-    let run = Sandbox::new()
-        .cargo_gputest("plain-libtest", "--sanitize=memcheck --no-native --test-threads 1 clean");
-    assert_eq!(run.is_green().process_of("plain::a_clean"), run.process_of("plain::z_clean"));
+    let run = Sandbox::new().cargo_gputest(
+        "plain-libtest",
+        "--sanitize=memcheck --no-native --test-threads 1 clean",
+    );
+    assert_eq!(
+        run.is_green().process_of("plain::a_clean"),
+        run.process_of("plain::z_clean")
+    );
 }
 
 #[test]
@@ -110,13 +137,22 @@ fn the_run_resumes_after_a_panic_an_exit_and_a_hang() {
     for target in BOTH {
         let sandbox = Sandbox::new().config("[[override]]\ntests = ['*hangs']\ntimeout = '500ms'");
         let run = sandbox.cargo_gputest(target, "--test-threads 1 clean g_panics exits hangs");
-        run.fails_only(&["plain::g_panics", "plain::j_exits_with_zero", "plain::k_hangs"])
-            .has("plain::g_panics", Status::Failed, "")
-            .has("plain::j_exits_with_zero", Status::Crashed, "")
-            .has("plain::k_hangs", Status::TimedOut, "")
-            .has("plain::z_clean", Status::Passed, "")
-            .leaves_no_process();
-        assert!(run.result("plain::g_panics").output.contains("printed before the panic"), "{run}");
+        run.fails_only(&[
+            "plain::g_panics",
+            "plain::j_exits_with_zero",
+            "plain::k_hangs",
+        ])
+        .has("plain::g_panics", Status::Failed, "")
+        .has("plain::j_exits_with_zero", Status::Crashed, "")
+        .has("plain::k_hangs", Status::TimedOut, "")
+        .has("plain::z_clean", Status::Passed, "")
+        .leaves_no_process();
+        assert!(
+            run.result("plain::g_panics")
+                .output
+                .contains("printed before the panic"),
+            "{run}"
+        );
     }
 }
 
@@ -136,49 +172,77 @@ fn skips_and_allowances_come_from_the_config() {
             .config(config)
             .cargo_gputest(target, "--sanitize=memcheck,racecheck races leaks no_cuda");
         run.is_green()
-            .has("plain::e_races [racecheck]", Status::Skipped, "gputest.toml")
+            .has(
+                "plain::e_races [racecheck]",
+                Status::Skipped,
+                "gputest.toml",
+            )
             .has("plain::d_leaks [memcheck]", Status::Passed, "")
-            .has("plain::f_makes_no_cuda_call [memcheck]", Status::Skipped, "host");
+            .has(
+                "plain::f_makes_no_cuda_call [memcheck]",
+                Status::Skipped,
+                "host",
+            );
     }
 }
 
 #[test]
 fn a_batch_with_no_cuda_call_passes() {
     let run = Sandbox::new().cargo_gputest("plain-libtest", "--sanitize=memcheck no_cuda");
-    run.is_green().has("plain::f_makes_no_cuda_call [memcheck]", Status::Passed, "");
+    run.is_green()
+        .has("plain::f_makes_no_cuda_call [memcheck]", Status::Passed, "");
 }
 
 #[test]
 fn a_tool_that_could_not_check_a_batch_passes_none_of_it() {
     for fault in ["silent", "no_attach", "no_launch", "overcount"] {
         let sandbox = Sandbox::new().env("STAND_IN_SANITIZER", fault);
-        let run = sandbox.cargo_gputest("plain-libtest", "--sanitize=initcheck --no-native a_clean");
+        let run =
+            sandbox.cargo_gputest("plain-libtest", "--sanitize=initcheck --no-native a_clean");
         assert!(!run.never_says("... ok").status.success(), "{fault}{run}");
     }
 }
 
 #[test]
 fn adopted_tests_run_natively_with_no_gpu() {
-    let run = Sandbox::new().env("STAND_IN_CUDA", "no_device").run("plain-adopted", "a_clean no_cuda");
-    run.fails_only(&["plain::a_clean"]).has("plain::f_makes_no_cuda_call", Status::Passed, "");
+    let run = Sandbox::new()
+        .env("STAND_IN_CUDA", "no_device")
+        .run("plain-adopted", "a_clean no_cuda");
+    run.fails_only(&["plain::a_clean"])
+        .has("plain::f_makes_no_cuda_call", Status::Passed, "");
 }
 
 #[test]
 fn a_mistyped_filter_fails_the_workspace_and_not_one_binary() {
     let sandbox = Sandbox::new();
-    assert!(!sandbox.cargo_gputest("plain-libtest", "a_claen").status.success());
-    sandbox.run("plain-adopted", "a_claen").exits(0).says("0 passed");
+    assert!(
+        !sandbox
+            .cargo_gputest("plain-libtest", "a_claen")
+            .status
+            .success()
+    );
+    sandbox
+        .run("plain-adopted", "a_claen")
+        .exits(0)
+        .says("0 passed");
 }
 
 #[test]
 fn a_cargo_runner_that_starts_the_sanitizer_is_an_outer_one() {
     let sandbox = Sandbox::new();
     let sanitizer = sandbox.path("bin/compute-sanitizer");
-    let runner =
-        format!("target.'cfg(all())'.runner = [{sanitizer:?}, '--tool=racecheck', '--error-exitcode=7']");
-    let mut command = sandbox.command(env!("CARGO"), "test --workspace --test plain-adopted races --config");
+    let runner = format!(
+        "target.'cfg(all())'.runner = [{sanitizer:?}, '--tool=racecheck', '--error-exitcode=7']"
+    );
+    let mut command = sandbox.command(
+        env!("CARGO"),
+        "test --workspace --test plain-adopted races --config",
+    );
     built("plain-adopted");
     command.arg(runner).current_dir(WORKSPACE);
     let run = sandbox.start(command).wait();
-    assert_eq!(run.exits(7).says("Race reported").noted("sanitizer").len(), 1);
+    assert_eq!(
+        run.exits(7).says("Race reported").noted("sanitizer").len(),
+        1
+    );
 }

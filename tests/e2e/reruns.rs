@@ -6,7 +6,9 @@ const MEMCHECK: &str = "--sanitize=memcheck --no-native --test-threads 1";
 
 #[test]
 fn every_test_has_a_result_when_each_worker_is_replaced() {
-    let run = Sandbox::new().env("SCENE_GENERATE", "300").scenes("many:: --isolate --test-threads 1");
+    let run = Sandbox::new()
+        .env("SCENE_GENERATE", "300")
+        .scenes("many:: --isolate --test-threads 1");
     assert_eq!(run.is_green().with_status(Status::Passed).len(), 300);
 }
 
@@ -14,7 +16,11 @@ fn every_test_has_a_result_when_each_worker_is_replaced() {
 fn an_earlier_leak_does_not_excuse_a_later_failure() {
     scenes(&format!("{MEMCHECK} tangle::a_ tangle::b_ tangle::c_"))
         .fails_only(&["tangle::a_leaks [memcheck]", "tangle::c_minds [memcheck]"])
-        .has("tangle::c_minds [memcheck]", Status::Failed, "after `tangle::b_dirties`");
+        .has(
+            "tangle::c_minds [memcheck]",
+            Status::Failed,
+            "after `tangle::b_dirties`",
+        );
 }
 
 #[test]
@@ -37,7 +43,10 @@ fn a_reset_does_not_hide_its_own_tests_leak() {
 #[test]
 fn a_search_that_is_interrupted_passes_and_blames_nobody() {
     let sandbox = Sandbox::new();
-    let command = sandbox.command(built("scenes"), &format!("{MEMCHECK} hangs_later then::one"));
+    let command = sandbox.command(
+        built("scenes"),
+        &format!("{MEMCHECK} hangs_later then::one"),
+    );
     let running = sandbox.start(command).until_it_hangs();
     running.signal(libc::SIGTERM, false);
     let run = running.wait();

@@ -5,9 +5,12 @@ use crate::support::{Run, Sandbox, Status, built};
 /// Signals a run while its second test hangs with two children.
 fn interrupted(flags: &str, signal: i32, group: bool) -> (Sandbox, Run) {
     let sandbox = Sandbox::new().file("junit.xml", "the earlier report");
-    let arguments =
-        format!("--test-threads 1 --junit junit.xml before::one hangs_with_children then::one {flags}");
-    let running = sandbox.start(sandbox.command(built("scenes"), &arguments)).until_it_hangs();
+    let arguments = format!(
+        "--test-threads 1 --junit junit.xml before::one hangs_with_children then::one {flags}"
+    );
+    let running = sandbox
+        .start(sandbox.command(built("scenes"), &arguments))
+        .until_it_hangs();
     running.signal(signal, group);
     let run = running.wait();
     assert!(!run.status.success(), "{run}");
@@ -20,8 +23,15 @@ fn ctrl_c_and_sigterm_report_what_had_finished() {
     for (signal, group) in [(libc::SIGINT, true), (libc::SIGTERM, false)] {
         let (sandbox, run) = interrupted("", signal, group);
         assert_eq!(run.with_status(Status::Passed), ["before::one"]);
-        assert!(!run.results().problems.is_empty(), "the results read as a whole run");
-        assert!(std::fs::read_to_string(sandbox.path("junit.xml")).unwrap().contains("before::one"));
+        assert!(
+            !run.results().problems.is_empty(),
+            "the results read as a whole run"
+        );
+        assert!(
+            std::fs::read_to_string(sandbox.path("junit.xml"))
+                .unwrap()
+                .contains("before::one")
+        );
     }
 }
 
@@ -36,7 +46,10 @@ fn sigkill_leaves_no_process_and_no_half_written_report() {
     for flags in ["", "--sanitize=racecheck --no-native"] {
         for group in [false, true] {
             let (sandbox, _) = interrupted(flags, libc::SIGKILL, group);
-            assert_eq!(std::fs::read_to_string(sandbox.path("junit.xml")).unwrap(), "the earlier report");
+            assert_eq!(
+                std::fs::read_to_string(sandbox.path("junit.xml")).unwrap(),
+                "the earlier report"
+            );
         }
     }
 }
@@ -47,12 +60,22 @@ fn two_runs_in_one_directory_keep_their_findings_apart() {
     let start = |tests: &str| {
         sandbox.start(sandbox.command(built("scenes"), &format!("--sanitize=racecheck {tests}")))
     };
-    let (clean, racy) = (start("pace::ordinary"), start("pace::exclusive kernel_race"));
+    let (clean, racy) = (
+        start("pace::ordinary"),
+        start("pace::exclusive kernel_race"),
+    );
     clean.wait().is_green();
     let racy = racy.wait();
     let label = "bug::runs::kernel_race [racecheck]";
-    let log = racy.fails_only(&[label]).result(label).findings[0].log.clone().unwrap();
-    assert!(std::fs::read_to_string(sandbox.path(&log)).unwrap().contains("Race reported"));
+    let log = racy.fails_only(&[label]).result(label).findings[0]
+        .log
+        .clone()
+        .unwrap();
+    assert!(
+        std::fs::read_to_string(sandbox.path(&log))
+            .unwrap()
+            .contains("Race reported")
+    );
 }
 
 #[test]
@@ -63,7 +86,10 @@ fn a_closed_stdout_neither_panics_nor_hides_a_failure() {
     let mut command = sandbox.command(built("scenes"), "before fails_until_fixed");
     let output = command.stdout(writer).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success() && !stderr.contains("panicked"), "{stderr}");
+    assert!(
+        !output.status.success() && !stderr.contains("panicked"),
+        "{stderr}"
+    );
 }
 
 #[test]

@@ -30,9 +30,9 @@ pub struct Options {
 }
 
 fn copy_built(build: &mut Command, targets: &[&str], folder: &Path) -> Result<()> {
-    for message in
-        Message::parse_stream(stdout(build.arg("--message-format=json-render-diagnostics"))?.as_bytes())
-    {
+    for message in Message::parse_stream(
+        stdout(build.arg("--message-format=json-render-diagnostics"))?.as_bytes(),
+    ) {
         if let Message::CompilerArtifact(artifact) = message?
             && let Some(executable) = artifact.executable
             && targets.contains(&artifact.target.name.as_str())
@@ -48,15 +48,27 @@ pub fn pack(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let targets = TARGETS.iter().flat_map(|target| ["--test", target]);
     let selection: Vec<&str> = ["--features", "bench"].into_iter().chain(targets).collect();
-    copy_built(cargo().args(["test", "--no-run"]).args(&selection), &TARGETS, folder)?;
+    copy_built(
+        cargo().args(["test", "--no-run"]).args(&selection),
+        &TARGETS,
+        folder,
+    )?;
     // The archive holds it too, and is unpacked on the clock.
     let stripped = "--config=profile.dev.package.cargo-gputest.strip=true";
-    copy_built(cargo().args(["build", "--package", UNEDITED, stripped]), &[UNEDITED], folder)?;
+    copy_built(
+        cargo().args(["build", "--package", UNEDITED, stripped]),
+        &[UNEDITED],
+        folder,
+    )?;
     let mut archive = Command::new(folder.join(UNEDITED));
     archive
         .args(["archive", "--features=bench", "--test", LIBTEST, "--out"])
         .arg(std::path::absolute(folder.join(ARCHIVE))?);
-    stdout(archive.arg("--manifest-path").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")))?;
+    stdout(
+        archive
+            .arg("--manifest-path")
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")),
+    )?;
     fs::copy(env::current_exe()?, folder.join("bench"))?;
     nextest::pack(folder, &selection)
 }
@@ -78,30 +90,54 @@ impl Binaries {
             }
         };
         let sanitizer = Sanitizer::find(options.sanitizer.as_deref())?;
-        let mut folder = env::current_exe()?.parent().context("this program is in no folder")?.to_owned();
+        let mut folder = env::current_exe()?
+            .parent()
+            .context("this program is in no folder")?
+            .to_owned();
         if !folder.join(OURS).is_file() {
             folder.push("packed");
             pack(&folder)?;
         }
         let logs = std::path::absolute(options.logs.clone().unwrap_or_else(env::temp_dir))?;
         fs::create_dir_all(&logs)?;
-        let logs = tempfile::Builder::new().prefix("bench-").tempdir_in(logs)?.keep();
+        let logs = tempfile::Builder::new()
+            .prefix("bench-")
+            .tempdir_in(logs)?
+            .keep();
         eprintln!("logs are in {}", logs.display());
         let (gpu, driver, version) = (&cuda.devices[0].name, cuda.driver, sanitizer.version);
-        println!("{gpu}, {} cores, a driver for CUDA {driver}, compute-sanitizer {version}\n", cores());
-        Ok(Self { folder, logs, sanitizer })
+        println!(
+            "{gpu}, {} cores, a driver for CUDA {driver}, compute-sanitizer {version}\n",
+            cores()
+        );
+        Ok(Self {
+            folder,
+            logs,
+            sanitizer,
+        })
     }
 
     /// Times a gputest binary that has no memory of earlier runs. `label` names its log.
     pub fn gputest(&self, target: &str, args: &[&str], label: &str) -> Result<(f64, Results)> {
-        let state = tempfile::Builder::new().prefix(label).tempdir_in(&self.logs)?.keep();
+        let state = tempfile::Builder::new()
+            .prefix(label)
+            .tempdir_in(&self.logs)?
+            .keep();
         let (json, log) = (state.join("results.json"), self.log(label));
         let mut command = Command::new(self.folder.join(target));
         if target == UNEDITED {
             command.arg("--archive").arg(self.folder.join(ARCHIVE));
         }
-        command.args(args).arg("--require-gpu").arg("--sanitizer").arg(&self.sanitizer.path);
-        command.arg("--state-dir").arg(&state).arg("--json").arg(&json);
+        command
+            .args(args)
+            .arg("--require-gpu")
+            .arg("--sanitizer")
+            .arg(&self.sanitizer.path);
+        command
+            .arg("--state-dir")
+            .arg(&state)
+            .arg("--json")
+            .arg(&json);
         let (seconds, status) = timed(|| logged(&mut command, &log))?;
         let ended = || format!("{target} ended with {status}; see {}", log.display());
         Ok((seconds, Results::load(&json).with_context(ended)?))
@@ -114,8 +150,14 @@ impl Binaries {
     /// The names of a binary's tests that `selection` takes.
     pub fn list(&self, target: &str, selection: &[&str]) -> Result<Vec<String>> {
         let listing = stdout(
-            Command::new(self.folder.join(target)).args(["--list", "--format=terse"]).args(selection),
+            Command::new(self.folder.join(target))
+                .args(["--list", "--format=terse"])
+                .args(selection),
         )?;
-        Ok(listing.lines().filter_map(|line| line.strip_suffix(": test")).map(String::from).collect())
+        Ok(listing
+            .lines()
+            .filter_map(|line| line.strip_suffix(": test"))
+            .map(String::from)
+            .collect())
     }
 }

@@ -41,10 +41,18 @@ pub struct Options {
 }
 
 fn repeated(runs: NonZeroUsize, measure: impl Fn() -> Result<Measured>) -> Result<Measured> {
-    let mut all = (0..runs.get()).map(|_| measure()).collect::<Result<Vec<_>>>()?;
-    let (seconds, right) =
-        (median(all.iter().map(|run| run.seconds).collect()), all.iter().all(|run| run.right));
-    Ok(Measured { seconds, right, note: all.swap_remove(0).note })
+    let mut all = (0..runs.get())
+        .map(|_| measure())
+        .collect::<Result<Vec<_>>>()?;
+    let (seconds, right) = (
+        median(all.iter().map(|run| run.seconds).collect()),
+        all.iter().all(|run| run.right),
+    );
+    Ok(Measured {
+        seconds,
+        right,
+        note: all.swap_remove(0).note,
+    })
 }
 
 /// Rows come as they are measured, so that a run which is cut short still says something.
@@ -54,13 +62,19 @@ pub fn run(options: &Options) -> Result<()> {
     if !options.no_warm_up {
         binaries.gputest(OURS, &["suites::tiny::t0000", "--sanitize=all"], "warm-up")?;
     }
-    println!("| Suite | Passes | Run by | Seconds | Over gputest | Note |\n|---|---|---|--:|--:|---|");
+    println!(
+        "| Suite | Passes | Run by | Seconds | Over gputest | Note |\n|---|---|---|--:|--:|---|"
+    );
     let mut all_right = true;
     for &suite in &options.suites {
         let bench = Bench::new(&binaries, suite, options.sample.get())?;
         for &passes in &options.passes {
             let sanitize = passes == Passes::Tools;
-            let passes = if sanitize { "native, 4 tools" } else { "native" };
+            let passes = if sanitize {
+                "native, 4 tools"
+            } else {
+                "native"
+            };
             let wanted = |peer: &Peer| peer.sanitizes() == sanitize && peer.suits(suite);
             let peers: Vec<Peer> = options.peers.iter().copied().filter(wanted).collect();
             if peers.is_empty() && !options.peers.is_empty() {
@@ -74,9 +88,16 @@ pub fn run(options: &Options) -> Result<()> {
                 } else {
                     "".into()
                 };
-                let note = if run.right { &run.note } else { "**wrong verdicts**: see its log" };
+                let note = if run.right {
+                    &run.note
+                } else {
+                    "**wrong verdicts**: see its log"
+                };
                 let suite = format!("{} ({})", word(suite), bench.tests.len());
-                println!("| {suite} | {passes} | {who} | {:.2} | {ratio} | {note} |", run.seconds);
+                println!(
+                    "| {suite} | {passes} | {who} | {:.2} | {ratio} | {note} |",
+                    run.seconds
+                );
             };
             row("gputest", &ours);
             let mut scripts = Vec::new();
@@ -84,14 +105,24 @@ pub fn run(options: &Options) -> Result<()> {
                 let run = repeated(options.runs, || bench.peer(peer))?;
                 row(&word(peer), &run);
                 if peer.is_script() && run.right {
-                    scripts.push(Measured { note: word(peer), ..run });
+                    scripts.push(Measured {
+                        note: word(peer),
+                        ..run
+                    });
                 }
             }
-            if let Some(fastest) = scripts.iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)) {
+            if let Some(fastest) = scripts
+                .iter()
+                .min_by(|a, b| a.seconds.total_cmp(&b.seconds))
+            {
                 row("**fastest script**", fastest);
             }
         }
     }
-    ensure!(all_right, "gputest gave wrong verdicts; its logs are in {}", binaries.logs.display());
+    ensure!(
+        all_right,
+        "gputest gave wrong verdicts; its logs are in {}",
+        binaries.logs.display()
+    );
     Ok(())
 }

@@ -28,41 +28,82 @@ const FOUND: &str = "found";
 
 /// What `compute-sanitizer --tool T`, with no other flag, makes of the bug when it runs alone.
 fn plain_tool(binaries: &Binaries, bug: &str, expect: &Expect) -> Result<&'static str> {
-    let bare = Child::named(format!("{GALLERY}::{bug}::bare")).command_of(&binaries.folder.join(GALLERY));
+    let bare =
+        Child::named(format!("{GALLERY}::{bug}::bare")).command_of(&binaries.folder.join(GALLERY));
     let mut command = Command::new(&binaries.sanitizer.path);
-    command.args(["--tool", expect.tool.name()]).arg(bare.get_program()).args(bare.get_args());
+    command
+        .args(["--tool", expect.tool.name()])
+        .arg(bare.get_program())
+        .args(bare.get_args());
     let log = binaries.log(&format!("plain-{}", bug.replace("::", "-")));
     logged(&mut command, &log)?;
     let reading = Reading::of(File::open(&log)?)?;
-    Ok(match reading.findings.iter().any(|finding| finding.kind == expect.kind) {
-        true => FOUND,
-        false if reading.is_clean() => "**missed**",
-        false if reading.findings.is_empty() && std::fs::read_to_string(&log)?.contains(" SUMMARY: 0 ") => {
-            "**missed**; the test's own check failed"
-        }
-        false => "**unclear**: see its log",
-    })
+    Ok(
+        match reading
+            .findings
+            .iter()
+            .any(|finding| finding.kind == expect.kind)
+        {
+            true => FOUND,
+            false if reading.is_clean() => "**missed**",
+            false
+                if reading.findings.is_empty()
+                    && std::fs::read_to_string(&log)?.contains(" SUMMARY: 0 ") =>
+            {
+                "**missed**; the test's own check failed"
+            }
+            false => "**unclear**: see its log",
+        },
+    )
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let binaries = &Binaries::new(&options.binaries)?;
     let (path, directory) = (binaries.folder.join(GALLERY), std::env::current_dir()?);
-    let binary = Binary { harness: Harness::Gputest, path, runner: Vec::new(), directory, env: Vec::new() };
+    let binary = Binary {
+        harness: Harness::Gputest,
+        path,
+        runner: Vec::new(),
+        directory,
+        env: Vec::new(),
+    };
     let tests = gputest_runner::describe(&binary)?.tests;
-    let bugs = tests
-        .iter()
-        .filter_map(|test| Some((test.name.strip_suffix("::bug")?, test.options.expect.as_ref()?)));
-    let bugs: Vec<_> = bugs.filter(|(bug, _)| bug.contains(&options.filter)).collect();
-    ensure!(!bugs.is_empty(), "no bug has {:?} in its name", options.filter);
+    let bugs = tests.iter().filter_map(|test| {
+        Some((
+            test.name.strip_suffix("::bug")?,
+            test.options.expect.as_ref()?,
+        ))
+    });
+    let bugs: Vec<_> = bugs
+        .filter(|(bug, _)| bug.contains(&options.filter))
+        .collect();
+    ensure!(
+        !bugs.is_empty(),
+        "no bug has {:?} in its name",
+        options.filter
+    );
     let results = match &options.results {
         Some(file) => Results::load(file)?,
-        None => binaries.gputest(GALLERY, &["--sanitize=all", &options.filter], "gallery")?.1,
+        None => {
+            binaries
+                .gputest(GALLERY, &["--sanitize=all", &options.filter], "gallery")?
+                .1
+        }
     };
-    let plain = pooled(bugs.clone(), 4, |(bug, expect)| plain_tool(binaries, bug, expect))?;
+    let plain = pooled(bugs.clone(), 4, |(bug, expect)| {
+        plain_tool(binaries, bug, expect)
+    })?;
     let worst = |test: String| {
-        results.results.iter().filter(|result| result.test == test).map(|result| result.status).max()
+        results
+            .results
+            .iter()
+            .filter(|result| result.test == test)
+            .map(|result| result.status)
+            .max()
     };
-    println!("| Bug | Tool | Kind | Plain tool | gputest | Corrected twin |\n|---|---|---|---|---|---|");
+    println!(
+        "| Bug | Tool | Kind | Plain tool | gputest | Corrected twin |\n|---|---|---|---|---|---|"
+    );
     let mut ours = 0;
     for (&(bug, expect), &plain) in bugs.iter().zip(&plain) {
         let say = |twin: &str, passed: &str| match worst(format!("{bug}::{twin}")) {
@@ -81,7 +122,13 @@ pub fn run(options: &Options) -> Result<()> {
         );
     }
     let plain = plain.iter().filter(|said| **said == FOUND).count();
-    println!("\nOf {} bugs the plain tools found {plain}, and gputest {ours}.", bugs.len());
-    ensure!(results.exit() == Exit::Success, "the gallery failed under gputest");
+    println!(
+        "\nOf {} bugs the plain tools found {plain}, and gputest {ours}.",
+        bugs.len()
+    );
+    ensure!(
+        results.exit() == Exit::Success,
+        "the gallery failed under gputest"
+    );
     Ok(())
 }

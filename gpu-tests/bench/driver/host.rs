@@ -14,11 +14,21 @@ const GPUTEST: &str = "#[gputest::gpu_test(host)]";
 fn source(attribute: &str, count: usize, edit: usize) -> String {
     let test = |n: usize| {
         let value = if n == 0 { edit } else { n };
-        format!("    {attribute} fn t{n}() {{ assert_eq!(std::hint::black_box({value}), {value}); }}\n")
+        format!(
+            "    {attribute} fn t{n}() {{ assert_eq!(std::hint::black_box({value}), {value}); }}\n"
+        )
     };
-    let module =
-        |m: usize| format!("mod m{m} {{\n{}}}\n", String::from_iter((m * 100..m * 100 + 100).map(test)));
-    let main = if attribute == GPUTEST { "gputest::main!();\n" } else { "" };
+    let module = |m: usize| {
+        format!(
+            "mod m{m} {{\n{}}}\n",
+            String::from_iter((m * 100..m * 100 + 100).map(test))
+        )
+    };
+    let main = if attribute == GPUTEST {
+        "gputest::main!();\n"
+    } else {
+        ""
+    };
     String::from_iter((0..count / 100).map(module)) + main
 }
 
@@ -40,8 +50,12 @@ struct Crate {
 impl Crate {
     fn new() -> Result<Self> {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let target: PathBuf =
-            MetadataCommand::new().current_dir(root).no_deps().exec()?.target_directory.into();
+        let target: PathBuf = MetadataCommand::new()
+            .current_dir(root)
+            .no_deps()
+            .exec()?
+            .target_directory
+            .into();
         let folder = target.join("bench-host");
         fs::create_dir_all(folder.join("tests"))?;
         let manifest = format!(
@@ -72,11 +86,17 @@ impl Crate {
             "--test",
             name,
         ]);
-        let messages = stdout(command.arg("--target-dir").arg(&self.target).current_dir(&self.folder))?;
-        let executable = Message::parse_stream(messages.as_bytes()).find_map(|message| match message {
-            Ok(Message::CompilerArtifact(artifact)) => artifact.executable,
-            _ => None,
-        });
+        let messages = stdout(
+            command
+                .arg("--target-dir")
+                .arg(&self.target)
+                .current_dir(&self.folder),
+        )?;
+        let executable =
+            Message::parse_stream(messages.as_bytes()).find_map(|message| match message {
+                Ok(Message::CompilerArtifact(artifact)) => artifact.executable,
+                _ => None,
+            });
         Ok(executable.context("Cargo built no executable")?.into())
     }
 
@@ -94,7 +114,10 @@ fn measure(binary: &Path, args: &[&str], proof: &str) -> Result<(f64, u64)> {
     for _ in 0..RUNS {
         let (log, state) = (tempfile::NamedTempFile::new()?, tempfile::tempdir()?);
         let mut command = Command::new(binary);
-        command.args(args).env("GPUTEST_STATE_DIR", state.path()).stdout(log.reopen()?);
+        command
+            .args(args)
+            .env("GPUTEST_STATE_DIR", state.path())
+            .stdout(log.reopen()?);
         let (seconds, (status, kilobytes)) = timed(|| wait(command.spawn()?))?;
         ensure!(
             status == 0 && fs::read_to_string(&log)?.contains(proof),
@@ -112,7 +135,10 @@ fn wait(child: std::process::Child) -> Result<(i32, u64)> {
     // SAFETY: `rusage` is plain integers, and both pointers are to locals.
     let (waited, usage) = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(child.id() as i32, &mut status, 0, &mut usage), usage)
+        (
+            libc::wait4(child.id() as i32, &mut status, 0, &mut usage),
+            usage,
+        )
     };
     ensure!(waited > 0, std::io::Error::last_os_error());
     Ok((status, usage.ru_maxrss as u64))
@@ -120,12 +146,19 @@ fn wait(child: std::process::Child) -> Result<(i32, u64)> {
 
 pub fn run() -> Result<()> {
     let krate = Crate::new()?;
-    println!("{} cores, debug builds, the median of {RUNS} runs\n", cores());
+    println!(
+        "{} cores, debug builds, the median of {RUNS} runs\n",
+        cores()
+    );
     println!("| Work | gputest | libtest | Ratio | Largest process |\n|---|--:|--:|--:|--:|");
     let ours = krate.build("ours", &source(GPUTEST, 10_000, 0))?;
     let theirs = krate.build("theirs", &source("#[test]", 10_000, 0))?;
-    for (work, args, proof) in [("Run", &[][..], " 10000 passed"), ("List", &["--list"], "t9999: test")] {
-        let ((ours, peak), (theirs, _)) = (measure(&ours, args, proof)?, measure(&theirs, args, proof)?);
+    for (work, args, proof) in [
+        ("Run", &[][..], " 10000 passed"),
+        ("List", &["--list"], "t9999: test"),
+    ] {
+        let ((ours, peak), (theirs, _)) =
+            (measure(&ours, args, proof)?, measure(&theirs, args, proof)?);
         println!(
             "| {work} 10,000 host tests | {ours:.3} s | {theirs:.3} s | {:.2}x | {peak} MB |",
             ours / theirs
@@ -133,7 +166,10 @@ pub fn run() -> Result<()> {
     }
     let (seconds, peak) = measure(&krate.build("many", GENERATED)?, &[], " 100000 passed")?;
     println!("| Run 100,000 generated host tests | {seconds:.3} s | | | {peak} MB |");
-    let (ours, theirs) = (krate.rebuild("ours", GPUTEST)?, krate.rebuild("theirs", "#[test]")?);
+    let (ours, theirs) = (
+        krate.rebuild("ours", GPUTEST)?,
+        krate.rebuild("theirs", "#[test]")?,
+    );
     println!(
         "| Rebuild 1,000 tests after one edit | {ours:.3} s | {theirs:.3} s | {:.2}x | |",
         ours / theirs

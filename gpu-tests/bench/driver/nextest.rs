@@ -13,9 +13,19 @@ const BINARIES: &str = "nextest-binaries.json";
 
 /// Copies nextest, where it is installed, and what it needs to know into `folder`.
 pub fn pack(folder: &Path, selection: &[&str]) -> Result<()> {
-    let Ok(program) = which::which(PROGRAM) else { return Ok(()) };
-    let list = ["nextest", "list", "--list-type=binaries-only", "--message-format=json"];
-    fs::write(folder.join(BINARIES), stdout(cargo().args(list).args(selection))?)?;
+    let Ok(program) = which::which(PROGRAM) else {
+        return Ok(());
+    };
+    let list = [
+        "nextest",
+        "list",
+        "--list-type=binaries-only",
+        "--message-format=json",
+    ];
+    fs::write(
+        folder.join(BINARIES),
+        stdout(cargo().args(list).args(selection))?,
+    )?;
     fs::write(
         folder.join(WORKSPACE),
         stdout(cargo().args(["metadata", "--format-version=1", "--no-deps"]))?,
@@ -31,7 +41,9 @@ pub fn command(folder: &Path, scratch: &Path, target: &str) -> Result<Option<Com
         return Ok(None);
     }
     let mut list: Value = serde_json::from_slice(&fs::read(folder.join(BINARIES))?)?;
-    let binaries = list["rust-binaries"].as_object_mut().context("nextest lists binaries in a new way")?;
+    let binaries = list["rust-binaries"]
+        .as_object_mut()
+        .context("nextest lists binaries in a new way")?;
     binaries.retain(|_, binary| binary["binary-name"] == target);
     for binary in binaries.values_mut() {
         binary["binary-path"] = serde_json::to_value(folder.join(target))?;
@@ -39,9 +51,17 @@ pub fn command(folder: &Path, scratch: &Path, target: &str) -> Result<Option<Com
     fs::write(scratch.join(BINARIES), list.to_string())?;
     fs::write(scratch.join("Cargo.toml"), "")?;
     let mut command = Command::new(folder.join(PROGRAM));
-    command.args(["nextest", "run", "--no-fail-fast"]).current_dir(scratch);
+    command
+        .args(["nextest", "run", "--no-fail-fast"])
+        .current_dir(scratch);
     command.arg("--cargo-metadata").arg(folder.join(WORKSPACE));
-    command.arg("--binaries-metadata").arg(scratch.join(BINARIES));
-    command.arg("--workspace-remap").arg(scratch).arg("--target-dir-remap").arg(scratch);
+    command
+        .arg("--binaries-metadata")
+        .arg(scratch.join(BINARIES));
+    command
+        .arg("--workspace-remap")
+        .arg(scratch)
+        .arg("--target-dir-remap")
+        .arg(scratch);
     Ok(Some(command))
 }

@@ -17,16 +17,26 @@ pub fn cargo() -> Command {
 
 /// What a command that must succeed prints.
 pub fn stdout(command: &mut Command) -> Result<String> {
-    let output =
-        command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    let output = command
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(
+        output.status.success(),
+        "{command:?} ended with {}",
+        output.status
+    );
     Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Runs a command with its output added to `log`.
 pub fn logged(command: &mut Command, log: &Path) -> Result<ExitStatus> {
     let log = File::options().create(true).append(true).open(log)?;
-    let status = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status();
+    let status = command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log)
+        .status();
     status.with_context(|| format!("cannot run {command:?}"))
 }
 
@@ -43,7 +53,10 @@ pub fn pooled<T: Send, U: Send>(
     width: usize,
     work: impl Fn(T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    let (queue, done) = (Mutex::new(items.into_iter().enumerate()), Mutex::new(Vec::new()));
+    let (queue, done) = (
+        Mutex::new(items.into_iter().enumerate()),
+        Mutex::new(Vec::new()),
+    );
     let next = || queue.lock().expect("no worker panics").next();
     thread::scope(|scope| {
         for _ in 0..width {

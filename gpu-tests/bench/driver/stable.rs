@@ -49,10 +49,17 @@ pub struct Options {
 /// A line for each verdict and each finding. Counts and addresses vary from run to run, and are left out.
 fn verdicts(results: &Results, filter: &str) -> BTreeSet<String> {
     let mut lines = BTreeSet::new();
-    for result in results.results.iter().filter(|result| result.test.contains(filter)) {
+    for result in results
+        .results
+        .iter()
+        .filter(|result| result.test.contains(filter))
+    {
         lines.insert(format!("{} {}", result.label(), result.status));
         for found in &result.findings {
-            let mut places = [found.line, found.other_access.as_ref().map(|other| other.line)];
+            let mut places = [
+                found.line,
+                found.other_access.as_ref().map(|other| other.line),
+            ];
             places.sort();
             lines.insert(format!(
                 "{} {} {:?} {:?} {places:?}",
@@ -75,18 +82,40 @@ pub fn run(options: &Options) -> Result<()> {
     );
     let (binaries, mut good) = (Binaries::new(&options.binaries)?, true);
     for &variant in &options.variants {
-        let args: Vec<&str> = ["--sanitize=all", &options.filter].into_iter().chain(variant.flag()).collect();
+        let args: Vec<&str> = ["--sanitize=all", &options.filter]
+            .into_iter()
+            .chain(variant.flag())
+            .collect();
         let (seconds, results) = binaries.gputest(GALLERY, &args, &word(variant))?;
-        let (found, passed) = (verdicts(&results, &options.filter), results.exit() == Exit::Success);
-        ensure!(!found.is_empty(), "no test has {:?} in its name", options.filter);
+        let (found, passed) = (
+            verdicts(&results, &options.filter),
+            results.exit() == Exit::Success,
+        );
+        ensure!(
+            !found.is_empty(),
+            "no test has {:?} in its name",
+            options.filter
+        );
         let verdict = if passed { "passed" } else { "FAILED" };
-        println!("{}: {verdict}, {} results in {seconds:.1} s", word(variant), results.results.len());
+        println!(
+            "{}: {verdict}, {} results in {seconds:.1} s",
+            word(variant),
+            results.results.len()
+        );
         let expected = expected.get_or_insert_with(|| found.clone());
-        expected.difference(&found).for_each(|line| println!("  - {line}"));
-        found.difference(expected).for_each(|line| println!("  + {line}"));
+        expected
+            .difference(&found)
+            .for_each(|line| println!("  - {line}"));
+        found
+            .difference(expected)
+            .for_each(|line| println!("  + {line}"));
         good &= passed && found == *expected;
     }
-    ensure!(good, "the gallery failed or varied; see {}", binaries.logs.display());
+    ensure!(
+        good,
+        "the gallery failed or varied; see {}",
+        binaries.logs.display()
+    );
     println!("Every run gave the same verdicts and findings.");
     Ok(())
 }

@@ -13,20 +13,31 @@ use gputest_suites::{grid, launch};
 /// Many launches with no shared memory.
 fn decoy(gpu: &Gpu, name: &str) -> Result<()> {
     let (kernel, out) = (EXCLUSION.kernel(gpu, name)?, Plain.zeros(gpu, 128)?);
-    (0..scale(500, 2)).try_for_each(|_| launch!(gpu.stream(), kernel, grid(1, 128), out, false, false))?;
+    (0..scale(500, 2))
+        .try_for_each(|_| launch!(gpu.stream(), kernel, grid(1, 128), out, false, false))?;
     is_reversed(&out)
 }
 
 /// One launch with shared memory.
 fn staged(gpu: &Gpu, name: &str, mode: LaunchMode, bug: bool) -> Result<()> {
     let (kernel, out) = (EXCLUSION.kernel(gpu, name)?, Plain.zeros(gpu, 128)?);
-    let config = LaunchConfig { shared_mem_bytes: 128 * 4, ..grid(1, 128) };
-    mode.run(gpu.stream(), || Ok(launch!(gpu.stream(), kernel, config, out, true, !bug)?))?;
+    let config = LaunchConfig {
+        shared_mem_bytes: 128 * 4,
+        ..grid(1, 128)
+    };
+    mode.run(gpu.stream(), || {
+        Ok(launch!(gpu.stream(), kernel, config, out, true, !bug)?)
+    })?;
     is_reversed(&out)
 }
 
 fn staged_in_child(args: &[String]) -> Result<()> {
-    staged(Gpu::open(0)?, "only_in_a_child", LaunchMode::Direct, args[0].parse()?)
+    staged(
+        Gpu::open(0)?,
+        "only_in_a_child",
+        LaunchMode::Direct,
+        args[0].parse()?,
+    )
 }
 
 // racecheck names the innermost inlined function, which four of these kernels share.

@@ -35,7 +35,11 @@ fn null_stream_memory_on_a_later_blocking_stream(gpu: &Gpu) -> Result<()> {
     unsafe {
         sys::cuStreamCreate(&mut blocking, 0).result()?;
         let stream = context.wrap_borrowed_stream(blocking);
-        stream.launch_builder(&write_at).arg(&values).arg(&0).launch(grid(1, 1))?;
+        stream
+            .launch_builder(&write_at)
+            .arg(&values)
+            .arg(&0)
+            .launch(grid(1, 1))?;
         assert_eq!(stream.clone_dtoh(&values)?, [1]);
         // The null stream's free does not wait for a stream that has been destroyed.
         stream.synchronize()?;
@@ -46,7 +50,10 @@ fn null_stream_memory_on_a_later_blocking_stream(gpu: &Gpu) -> Result<()> {
 #[gpu_test]
 fn a_module_dropped_while_its_kernel_runs(gpu: &Gpu) -> Result<()> {
     let out = Plain.zeros(gpu, 128)?;
-    let reverse = gpu.context().load_module(GALLERY_SHARED.image(gpu))?.load_function("reverse")?;
+    let reverse = gpu
+        .context()
+        .load_module(GALLERY_SHARED.image(gpu))?
+        .load_function("reverse")?;
     launch!(gpu.stream(), reverse, grid(1, 128), out, false)?;
     drop(reverse);
     is_reversed(&out)
@@ -55,11 +62,19 @@ fn a_module_dropped_while_its_kernel_runs(gpu: &Gpu) -> Result<()> {
 fn write_shared_buffer(args: &[String]) -> Result<()> {
     let gpu = Gpu::open(0)?;
     let (bytes, mut address) = (serde_json::from_str::<Vec<c_char>>(&args[0])?, 0);
-    let handle = sys::CUipcMemHandle { reserved: bytes[..].try_into()? };
+    let handle = sys::CUipcMemHandle {
+        reserved: bytes[..].try_into()?,
+    };
     let lazily = sys::CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
     // SAFETY: the parent keeps the buffer until we have ended.
     unsafe { sys::cuIpcOpenMemHandle_v2(&mut address, handle, lazily) }.result()?;
-    launch!(gpu.stream(), GALLERY_MEMORY.kernel(gpu, "write_at")?, grid(1, 1), address, 0)?;
+    launch!(
+        gpu.stream(),
+        GALLERY_MEMORY.kernel(gpu, "write_at")?,
+        grid(1, 1),
+        address,
+        0
+    )?;
     gpu.stream().synchronize()?;
     // SAFETY: the kernel has ended.
     Ok(unsafe { sys::cuIpcCloseMemHandle(address) }.result()?)
@@ -68,10 +83,15 @@ fn write_shared_buffer(args: &[String]) -> Result<()> {
 /// initcheck does not see another process's writes, so `requires(ipc)` skips the test under it.
 #[gpu_test(requires(ipc))]
 fn memory_that_another_process_wrote(gpu: &Gpu) -> Result<()> {
-    let (values, mut handle) = (Plain.alloc(gpu, 1)?, sys::CUipcMemHandle { reserved: [0; 64] });
+    let (values, mut handle) = (
+        Plain.alloc(gpu, 1)?,
+        sys::CUipcMemHandle { reserved: [0; 64] },
+    );
     // SAFETY: the buffer is alive.
     unsafe { sys::cuIpcGetMemHandle(&mut handle, values.address()) }.result()?;
-    child!(write_shared_buffer).arg(serde_json::to_string(&handle.reserved[..])?).run()?;
+    child!(write_shared_buffer)
+        .arg(serde_json::to_string(&handle.reserved[..])?)
+        .run()?;
     has_one_at(&values, 0)
 }
 
@@ -86,8 +106,17 @@ struct Padded {
 unsafe impl ValidAsZeroBits for Padded {}
 
 fn copy_padded_struct(gpu: &Gpu, zeroed: bool) -> Result<()> {
-    let out = if zeroed { Plain.zeros::<Padded>(gpu, 1)? } else { Plain.alloc(gpu, 1)? };
-    launch!(gpu.stream(), GALLERY_CORRECT.kernel(gpu, "set_fields")?, grid(1, 1), out)?;
+    let out = if zeroed {
+        Plain.zeros::<Padded>(gpu, 1)?
+    } else {
+        Plain.alloc(gpu, 1)?
+    };
+    launch!(
+        gpu.stream(),
+        GALLERY_CORRECT.kernel(gpu, "set_fields")?,
+        grid(1, 1),
+        out
+    )?;
     assert_eq!(out.read()?, [Padded { tag: 1, value: 2 }]);
     Ok(())
 }
@@ -127,9 +156,28 @@ fn a_store_through_a_tensor_map(gpu: &Gpu) -> Result<()> {
     // SAFETY: that is the signature in cuda.h, and the buffer has 4 rows of 32 words.
     unsafe {
         let encode = driver::function::<Encode>("cuTensorMapEncodeTiled")?;
-        encode(&mut map, UINT32, 2, out.address(), &[32, 4], &128, &[32, 4], &[1, 1], 0, 0, 0, 0).result()?;
+        encode(
+            &mut map,
+            UINT32,
+            2,
+            out.address(),
+            &[32, 4],
+            &128,
+            &[32, 4],
+            &[1, 1],
+            0,
+            0,
+            0,
+            0,
+        )
+        .result()?;
     }
-    launch!(gpu.stream(), GALLERY_HOPPER.kernel(gpu, "store_tile")?, grid(1, 128), map.0)?;
+    launch!(
+        gpu.stream(),
+        GALLERY_HOPPER.kernel(gpu, "store_tile")?,
+        grid(1, 128),
+        map.0
+    )?;
     assert_eq!(out.read()?, Vec::from_iter(0..128));
     Ok(())
 }
@@ -140,7 +188,13 @@ fn cooperative_groups(gpu: &Gpu) -> Result<()> {
     let reverse = GALLERY_GROUPS.kernel(gpu, "reverse_grid")?;
     let (staged, out) = (Plain.alloc::<u32>(gpu, 128)?, Plain.alloc(gpu, 128)?);
     // SAFETY: each buffer has a word for each thread.
-    unsafe { gpu.stream().launch_builder(&reverse).arg(&staged).arg(&out).launch_cooperative(grid(2, 64)) }?;
+    unsafe {
+        gpu.stream()
+            .launch_builder(&reverse)
+            .arg(&staged)
+            .arg(&out)
+            .launch_cooperative(grid(2, 64))
+    }?;
     is_reversed(&out)
 }
 
@@ -148,7 +202,13 @@ fn cooperative_groups(gpu: &Gpu) -> Result<()> {
 #[gpu_test]
 fn a_device_malloc_that_is_refused(gpu: &Gpu) -> Result<()> {
     let refused = Plain.zeros(gpu, 1)?;
-    launch!(gpu.stream(), GALLERY_CORRECT.kernel(gpu, "try_malloc")?, grid(1, 1), refused, 1usize << 30)?;
+    launch!(
+        gpu.stream(),
+        GALLERY_CORRECT.kernel(gpu, "try_malloc")?,
+        grid(1, 1),
+        refused,
+        1usize << 30
+    )?;
     has_one_at(&refused, 0)
 }
 
@@ -168,7 +228,14 @@ fn probing_for_a_function_that_the_driver_lacks(_gpu: &Gpu) -> Result<()> {
     type Find = unsafe extern "C" fn(*const c_char, *mut *mut c_void, i32, u64) -> sys::CUresult;
     let mut found = null_mut();
     // SAFETY: that is the signature in cuda.h.
-    unsafe { driver::function::<Find>("cuGetProcAddress")?(c"cuNoSuchCall".as_ptr(), &mut found, 11040, 0) };
+    unsafe {
+        driver::function::<Find>("cuGetProcAddress")?(
+            c"cuNoSuchCall".as_ptr(),
+            &mut found,
+            11040,
+            0,
+        )
+    };
     assert!(found.is_null());
     Ok(())
 }
@@ -176,7 +243,10 @@ fn probing_for_a_function_that_the_driver_lacks(_gpu: &Gpu) -> Result<()> {
 #[gpu_test(allow(api_errors))]
 fn an_error_provoked_on_purpose(gpu: &Gpu) -> Result<()> {
     let missing = GALLERY_CORRECT.module(gpu)?.load_function("no_such_kernel");
-    assert_eq!(missing.unwrap_err(), DriverError(sys::CUresult::CUDA_ERROR_NOT_FOUND));
+    assert_eq!(
+        missing.unwrap_err(),
+        DriverError(sys::CUresult::CUDA_ERROR_NOT_FOUND)
+    );
     Ok(())
 }
 

@@ -26,7 +26,13 @@ pairs! {
 #[gpu_test(cases(turn = [1, 2]))]
 fn the_next_test_is_not_blamed(gpu: &Gpu, turn: i32) -> Result<()> {
     let values = Plain.zeros(gpu, 3)?;
-    launch!(gpu.stream(), GALLERY_MEMORY.kernel(gpu, "write_at")?, grid(1, 1), values, turn)?;
+    launch!(
+        gpu.stream(),
+        GALLERY_MEMORY.kernel(gpu, "write_at")?,
+        grid(1, 1),
+        values,
+        turn
+    )?;
     std::thread::sleep(std::time::Duration::from_millis(100));
     has_one_at(&values, turn)
 }

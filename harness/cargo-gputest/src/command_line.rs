@@ -65,8 +65,14 @@ fn normalize(mut args: Vec<OsString>) -> Vec<OsString> {
     if args.get(1).is_some_and(|word| word == "gputest") {
         args.remove(1);
     }
-    let takes_files = args.get(1).is_some_and(|word| word == "explain" || word == "merge");
-    match args.iter().position(|word| word == "--").filter(|_| !takes_files) {
+    let takes_files = args
+        .get(1)
+        .is_some_and(|word| word == "explain" || word == "merge");
+    match args
+        .iter()
+        .position(|word| word == "--")
+        .filter(|_| !takes_files)
+    {
         // What follows is a filter, even if a subcommand has its name.
         Some(1) => args[1] = "run".into(),
         Some(at) => drop(args.remove(at)),
@@ -87,8 +93,13 @@ mod tests {
 
     #[test]
     fn takes_the_harness_flags_on_either_side_of_the_dashes() {
-        let normal = |line: &str| normalize(line.split(' ').map(OsString::from).collect()).join(" ".as_ref());
-        assert_eq!(normal("x gputest --release -- --exact a"), "x --release --exact a");
+        let normal = |line: &str| {
+            normalize(line.split(' ').map(OsString::from).collect()).join(" ".as_ref())
+        };
+        assert_eq!(
+            normal("x gputest --release -- --exact a"),
+            "x --release --exact a"
+        );
         assert_eq!(normal("x gputest -- list"), "x run list");
         assert_eq!(normal("x gputest gputest -- -- -a"), "x gputest -- -a");
         assert_eq!(normal("x explain -- -a.log"), "x explain -- -a.log");

@@ -51,17 +51,26 @@ pub fn explain(options: &ExplainOptions) -> Result<Exit, Error> {
     }
     let here = std::env::current_dir().unwrap_or_default();
     let mut sources = Sources::new(&here, None);
-    let mut all = Explanation { version: 1, findings: Vec::new(), problems: Vec::new() };
+    let mut all = Explanation {
+        version: 1,
+        findings: Vec::new(),
+        problems: Vec::new(),
+    };
     for path in &options.logs {
         let is_stdin = path == Path::new(STDIN);
         let Reading { findings, problems } = if is_stdin { read_stdin()? } else { read(path)? };
-        let name = if is_stdin { "stdin".into() } else { path.display().to_string() };
+        let name = if is_stdin {
+            "stdin".into()
+        } else {
+            path.display().to_string()
+        };
         for mut finding in findings {
             sources.resolve_finding(&mut finding, &here.join(path.parent().unwrap_or(path)));
             finding.log = (!is_stdin).then(|| name.clone());
             all.findings.push(finding);
         }
-        all.problems.extend(problems.iter().map(|problem| format!("{name}: {problem}")));
+        all.problems
+            .extend(problems.iter().map(|problem| format!("{name}: {problem}")));
     }
     if let Some(path) = &options.json {
         files::replace(path, |out| {
@@ -70,12 +79,19 @@ pub fn explain(options: &ExplainOptions) -> Result<Exit, Error> {
         })?;
     }
     terminal::print(|out| all.write(options.logs.len(), out))?;
-    Ok(if all.findings.is_empty() && all.problems.is_empty() { Exit::Success } else { Exit::Failure })
+    Ok(if all.findings.is_empty() && all.problems.is_empty() {
+        Exit::Success
+    } else {
+        Exit::Failure
+    })
 }
 
 fn read(path: &Path) -> Result<Reading, Error> {
     File::open(path).and_then(Reading::of).map_err(|error| {
-        Error::new(format!("cannot read {}: {error}", path.display()), "check the path and its permissions")
+        Error::new(
+            format!("cannot read {}: {error}", path.display()),
+            "check the path and its permissions",
+        )
     })
 }
 
@@ -84,7 +100,8 @@ fn read_stdin() -> Result<Reading, Error> {
     if io::stdin().is_terminal() {
         return Err(Error::new("there is no log to explain", fix));
     }
-    Reading::of(io::stdin().lock()).map_err(|error| Error::new(format!("cannot read stdin: {error}"), fix))
+    Reading::of(io::stdin().lock())
+        .map_err(|error| Error::new(format!("cannot read stdin: {error}"), fix))
 }
 
 impl Explanation {
@@ -93,9 +110,17 @@ impl Explanation {
             writeln!(out, "{}\n", render_finding(finding, None).trim_end())?;
         }
         for problem in &self.problems {
-            writeln!(out, "{BAD}unchecked{BAD:#}: {}", problem.replace(char::is_control, " "))?;
+            writeln!(
+                out,
+                "{BAD}unchecked{BAD:#}: {}",
+                problem.replace(char::is_control, " ")
+            )?;
         }
-        let count = format!("{} in {}", counted(self.findings.len(), "finding"), counted(logs, "log"));
+        let count = format!(
+            "{} in {}",
+            counted(self.findings.len(), "finding"),
+            counted(logs, "log")
+        );
         match (self.findings.is_empty(), self.problems.is_empty()) {
             (true, true) => writeln!(out, "{GOOD}clean{GOOD:#}: {count}"),
             (true, false) => writeln!(out, "{BAD}not proved clean{BAD:#}: {count}"),

@@ -13,7 +13,12 @@ use std::path::PathBuf;
 #[derive(Debug, clap::Args)]
 pub struct ListOptions {
     /// pretty, terse (libtest's `NAME: test`) or json
-    #[arg(long, value_name = "FORMAT", default_value = "pretty", hide_possible_values = true)]
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        default_value = "pretty",
+        hide_possible_values = true
+    )]
     format: Format,
     /// Also write the listing as JSON
     #[arg(long, value_name = "FILE")]
@@ -45,7 +50,10 @@ struct Listed<'a> {
 
 /// Runs `list`.
 pub fn list(flags: ListOptions) -> Result<(), Error> {
-    let mut options = Options { state_dir: flags.state_dir, ..Options::default() };
+    let mut options = Options {
+        state_dir: flags.state_dir,
+        ..Options::default()
+    };
     let suites = flags.origin.suites(&mut options)?;
     let listing = Listing::new(&suites, &flags.selection)?;
     if let Some(path) = &flags.json {
@@ -59,13 +67,19 @@ impl<'a> Listing<'a> {
     pub fn new(suites: &'a Suites, selection: &Selection) -> Result<Self, Error> {
         suites.require_match(selection)?;
         let taken = plan::select(&suites.all, selection)?.tests;
-        let listed = taken.chunk_by(|a, b| a.suite_index == b.suite_index).map(|tests| Listed {
-            package: tests[0].key().package,
-            binary: tests[0].key().binary,
-            harness: tests[0].suite.binary.harness,
-            tests: tests.iter().map(|test| test.spec).collect(),
-        });
-        Ok(Self { version: 1, suites: listed.collect(), not_run: &suites.not_run })
+        let listed = taken
+            .chunk_by(|a, b| a.suite_index == b.suite_index)
+            .map(|tests| Listed {
+                package: tests[0].key().package,
+                binary: tests[0].key().binary,
+                harness: tests[0].suite.binary.harness,
+                tests: tests.iter().map(|test| test.spec).collect(),
+            });
+        Ok(Self {
+            version: 1,
+            suites: listed.collect(),
+            not_run: &suites.not_run,
+        })
     }
 
     pub fn print(&self, format: Format) -> Result<(), Error> {
@@ -90,11 +104,27 @@ impl<'a> Listing<'a> {
 
 impl Listed<'_> {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let harness = if self.harness == Harness::Libtest { " (libtest)" } else { "" };
-        writeln!(out, "{GOOD}{} {}{GOOD:#}{harness}", self.package, self.binary)?;
+        let harness = if self.harness == Harness::Libtest {
+            " (libtest)"
+        } else {
+            ""
+        };
+        writeln!(
+            out,
+            "{GOOD}{} {}{GOOD:#}{harness}",
+            self.package, self.binary
+        )?;
         for test in &self.tests {
-            let host = if test.role == Role::Host { " (host)" } else { "" };
-            let ignored = if test.ignored.is_some() { " (ignored)" } else { "" };
+            let host = if test.role == Role::Host {
+                " (host)"
+            } else {
+                ""
+            };
+            let ignored = if test.ignored.is_some() {
+                " (ignored)"
+            } else {
+                ""
+            };
             writeln!(out, "    {}{host}{ignored}", test.name)?;
         }
         Ok(())

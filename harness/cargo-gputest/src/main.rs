@@ -29,7 +29,10 @@ fn main() -> ExitCode {
         return code;
     }
     let outcome = dispatch(command_line::parse(std::env::args_os()));
-    outcome.inspect_err(terminal::error).unwrap_or(Exit::Unable).into()
+    outcome
+        .inspect_err(terminal::error)
+        .unwrap_or(Exit::Unable)
+        .into()
 }
 
 fn dispatch(command: Command) -> Result<Exit, Error> {
@@ -46,7 +49,12 @@ fn dispatch(command: Command) -> Result<Exit, Error> {
         Command::Completions { shell } => {
             // The generator panics on a closed pipe.
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut CommandLine::command(), "cargo-gputest", &mut script);
+            clap_complete::generate(
+                shell,
+                &mut CommandLine::command(),
+                "cargo-gputest",
+                &mut script,
+            );
             terminal::print(|out| out.write_all(&script)).map(done)
         }
     }

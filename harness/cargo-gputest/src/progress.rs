@@ -11,11 +11,21 @@ pub fn reporter(options: &Options) -> Box<dyn Reporter + '_> {
     if !io::stdout().is_terminal() || libtest.no_capture || libtest.format() != Format::Pretty {
         return Box::new(Console::new(options));
     }
-    let style = ProgressStyle::with_template("[{elapsed_precise}] [{bar:20}] {pos}/{len}{prefix} {wide_msg}");
+    let style = ProgressStyle::with_template(
+        "[{elapsed_precise}] [{bar:20}] {pos}/{len}{prefix} {wide_msg}",
+    );
     let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden())
-        .with_style(style.expect("the template is a constant").progress_chars("=> "))
+        .with_style(
+            style
+                .expect("the template is a constant")
+                .progress_chars("=> "),
+        )
         .with_finish(ProgressFinish::AndClear);
-    Box::new(Progress { console: Console::writing_to(options, Box::new(Above(bar.clone()))), bar, failed: 0 })
+    Box::new(Progress {
+        console: Console::writing_to(options, Box::new(Above(bar.clone()))),
+        bar,
+        failed: 0,
+    })
 }
 
 struct Progress<'a> {
@@ -31,7 +41,9 @@ impl Reporter for Progress<'_> {
                 self.bar.set_length(results as u64);
                 self.bar.set_draw_target(ProgressDrawTarget::stdout());
             }
-            Event::Started { test, pass } => self.bar.set_message(format!("{} [{pass}]", test.test)),
+            Event::Started { test, pass } => {
+                self.bar.set_message(format!("{} [{pass}]", test.test))
+            }
             Event::Finished { result, .. } => {
                 self.bar.inc(1);
                 if result.fails_run() {
@@ -51,7 +63,9 @@ struct Above(ProgressBar);
 
 impl Write for Above {
     fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
-        self.0.suspend(|| io::stdout().write_all(lines)).map(|()| lines.len())
+        self.0
+            .suspend(|| io::stdout().write_all(lines))
+            .map(|()| lines.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -38,7 +38,13 @@ pub struct MatrixOptions {
 
 /// Runs the tests and writes the reports.
 pub fn run(flags: RunOptions) -> Result<Exit, Error> {
-    let RunOptions { no_run, no_fail_fast, mut options, reports, origin } = flags;
+    let RunOptions {
+        no_run,
+        no_fail_fast,
+        mut options,
+        reports,
+        origin,
+    } = flags;
     options.fail_fast &= !no_fail_fast;
     terminal::set_color(options.libtest.color);
     if no_run {
@@ -63,7 +69,11 @@ pub fn run(flags: RunOptions) -> Result<Exit, Error> {
     let run = Run {
         built_in: suites.archive.as_ref().map(|archive| archive.built_in()),
         outer: around_us.or(suites.outer()),
-        notes: suites.not_run.iter().map(|what| format!("not run: {what}")).collect(),
+        notes: suites
+            .not_run
+            .iter()
+            .map(|what| format!("not run: {what}"))
+            .collect(),
         ..Run::new(&suites.all, &options, &suites.root)
     };
     let results = gputest_runner::run(run, &mut *progress::reporter(&options))?;
@@ -75,7 +85,11 @@ pub fn run(flags: RunOptions) -> Result<Exit, Error> {
 
 /// Prints the jobs.
 pub fn matrix(flags: MatrixOptions) -> Result<Exit, Error> {
-    let MatrixOptions { matrix, mut options, origin } = flags;
+    let MatrixOptions {
+        matrix,
+        mut options,
+        origin,
+    } = flags;
     terminal::set_color(options.libtest.color);
     let suites = origin.suites(&mut options)?;
     suites.require_match(&options.selection)?;

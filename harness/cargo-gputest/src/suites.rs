@@ -13,7 +13,12 @@ use std::path::{self, Path, PathBuf};
 #[derive(Debug, clap::Args)]
 pub struct Origin {
     /// Take the tests from this file of `cargo gputest archive`, and build nothing
-    #[arg(long, value_name = "FILE", env = "GPUTEST_ARCHIVE", help_heading = "Building")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "GPUTEST_ARCHIVE",
+        help_heading = "Building"
+    )]
     archive: Option<PathBuf>,
     #[command(flatten)]
     cargo: CargoFlags,
@@ -50,50 +55,93 @@ impl Origin {
     pub fn compile(&self, options: &Options) -> Result<(Workspace, Build), Error> {
         let workspace = Workspace::load(&self.cargo)?;
         let mut build = workspace.build(options.libtest.quiet)?;
-        if options.sanitize.as_ref().is_some_and(|asked| *asked != Sanitize::Tools(Vec::new())) {
-            workspace.build_sanitized(&mut build, options.config.as_deref(), options.libtest.quiet)?;
+        if options
+            .sanitize
+            .as_ref()
+            .is_some_and(|asked| *asked != Sanitize::Tools(Vec::new()))
+        {
+            workspace.build_sanitized(
+                &mut build,
+                options.config.as_deref(),
+                options.libtest.quiet,
+            )?;
         }
         Ok((workspace, build))
     }
 
     fn build(&self, options: &mut Options) -> Result<Suites, Error> {
         let (workspace, mut build) = self.compile(options)?;
-        options.state_dir.get_or_insert_with(|| workspace.state_dir());
+        options
+            .state_dir
+            .get_or_insert_with(|| workspace.state_dir());
 
-        let rerun = [vec!["cargo".into(), "gputest".into()], self.cargo.for_rerun()].concat();
+        let rerun = [
+            vec!["cargo".into(), "gputest".into()],
+            self.cargo.for_rerun(),
+        ]
+        .concat();
         let suite = |test: TestBinary| {
             let rerun = [rerun.clone(), test.target.words()].concat();
             suite(test, rerun, &mut build.not_run)
         };
-        let all = build.tests.into_iter().map(suite).collect::<Result<_, _>>()?;
-        Ok(Suites { all, root: workspace.root, not_run: build.not_run, archive: None })
+        let all = build
+            .tests
+            .into_iter()
+            .map(suite)
+            .collect::<Result<_, _>>()?;
+        Ok(Suites {
+            all,
+            root: workspace.root,
+            not_run: build.not_run,
+            archive: None,
+        })
     }
 
     fn unpack(&self, file: &Path, options: &mut Options) -> Result<Suites, Error> {
-        let state_dir = options.state_dir.get_or_insert_with(|| "target/gputest".into());
-        let archive =
-            Archive::open(file, &self.cargo, &path::absolute(&state_dir).unwrap_or(state_dir.clone()))?;
+        let state_dir = options
+            .state_dir
+            .get_or_insert_with(|| "target/gputest".into());
+        let archive = Archive::open(
+            file,
+            &self.cargo,
+            &path::absolute(&state_dir).unwrap_or(state_dir.clone()),
+        )?;
         options.config = options.config.take().or_else(|| archive.config());
 
         let mut not_run = archive.not_run().to_vec();
         let us = std::env::args_os().next().unwrap_or_default();
-        let rerun = [&*us.to_string_lossy(), "--archive", &file.to_string_lossy()].map(String::from).to_vec();
+        let rerun = [&*us.to_string_lossy(), "--archive", &file.to_string_lossy()]
+            .map(String::from)
+            .to_vec();
         let suite = |test: TestBinary| {
-            let rerun =
-                [rerun.clone(), vec!["-p".into(), test.package.clone()], test.target.words()].concat();
+            let rerun = [
+                rerun.clone(),
+                vec!["-p".into(), test.package.clone()],
+                test.target.words(),
+            ]
+            .concat();
             suite(test, rerun, &mut not_run)
         };
-        let all = archive.tests(&self.cargo)?.into_iter().map(suite).collect::<Result<_, _>>()?;
-        Ok(Suites { all, root: archive.root(), not_run, archive: Some(archive) })
+        let all = archive
+            .tests(&self.cargo)?
+            .into_iter()
+            .map(suite)
+            .collect::<Result<_, _>>()?;
+        Ok(Suites {
+            all,
+            root: archive.root(),
+            not_run,
+            archive: Some(archive),
+        })
     }
 }
 
 impl Suites {
     /// The sanitizer that the user's Cargo runner is or starts, if any.
     pub fn outer(&self) -> Option<Outer> {
-        self.all
-            .iter()
-            .find_map(|suite| Outer::from_command_line(&suite.binary.runner).or(suite.description.outer))
+        self.all.iter().find_map(|suite| {
+            Outer::from_command_line(&suite.binary.runner).or(suite.description.outer)
+        })
     }
 
     /// Fails if the filters leave no test: a mistyped name must not pass.
@@ -104,26 +152,31 @@ impl Suites {
             return Ok(());
         }
         let is_tools = |filter: &&String| filter.parse::<Sanitize>().is_ok();
-        Err(match (tests().count(), selection.filters.iter().find(is_tools)) {
-            (0, _) => Error::new(
-                "the selected targets have no tests",
-                "check the package, target and feature flags",
-            ),
-            (_, Some(tools)) => Error::new(
-                format!("no test matches `{tools}`, which was read as a filter"),
-                format!("to name tools, write --sanitize={tools}"),
-            ),
-            (count, None) => Error::new(
-                format!("no test matches the filters, of {}", counted(count, "test")),
-                "`cargo gputest list` shows their names",
-            ),
-        })
+        Err(
+            match (tests().count(), selection.filters.iter().find(is_tools)) {
+                (0, _) => Error::new(
+                    "the selected targets have no tests",
+                    "check the package, target and feature flags",
+                ),
+                (_, Some(tools)) => Error::new(
+                    format!("no test matches `{tools}`, which was read as a filter"),
+                    format!("to name tools, write --sanitize={tools}"),
+                ),
+                (count, None) => Error::new(
+                    format!("no test matches the filters, of {}", counted(count, "test")),
+                    "`cargo gputest list` shows their names",
+                ),
+            },
+        )
     }
 }
 
 /// The error for a build with nothing that we can drive.
 pub fn no_binaries(not_run: &[String]) -> Error {
-    let left_out: String = not_run.iter().map(|what| format!("\n    not run: {what}")).collect();
+    let left_out: String = not_run
+        .iter()
+        .map(|what| format!("\n    not run: {what}"))
+        .collect();
     Error::new(
         format!("there is no test binary to run{left_out}"),
         "check the package and target flags, and the targets' required-features",
@@ -131,8 +184,11 @@ pub fn no_binaries(not_run: &[String]) -> Error {
 }
 
 fn suite(test: TestBinary, rerun: Vec<String>, not_run: &mut Vec<String>) -> Result<Suite, Error> {
-    let mut description =
-        Description { package: test.package, binary: test.label, ..describe(&test.binary)? };
+    let mut description = Description {
+        package: test.package,
+        binary: test.label,
+        ..describe(&test.binary)?
+    };
     if let Some(sanitized) = &test.sanitized {
         let only_theirs = skip_what_they_lack(&mut description.tests, describe(sanitized)?.tests);
         if only_theirs > 0 {
@@ -144,17 +200,26 @@ fn suite(test: TestBinary, rerun: Vec<String>, not_run: &mut Vec<String>) -> Res
             ));
         }
     }
-    Ok(Suite { binary: test.binary, sanitized: test.sanitized, description, rerun })
+    Ok(Suite {
+        binary: test.binary,
+        sanitized: test.sanitized,
+        description,
+        rerun,
+    })
 }
 
 /// The sanitizer passes' features may add, remove and ignore tests. Gives how many they add.
 fn skip_what_they_lack(ours: &mut [TestSpec], theirs: Vec<TestSpec>) -> usize {
-    let mut theirs: HashMap<_, _> =
-        theirs.into_iter().map(|test| (test.name, test.ignored.is_some())).collect();
+    let mut theirs: HashMap<_, _> = theirs
+        .into_iter()
+        .map(|test| (test.name, test.ignored.is_some()))
+        .collect();
     for test in ours {
         let reason = match theirs.remove(&test.name) {
             None => "the config's sanitizer-features compile it out",
-            Some(true) if test.ignored.is_none() => "the config's sanitizer-features mark it #[ignore]",
+            Some(true) if test.ignored.is_none() => {
+                "the config's sanitizer-features mark it #[ignore]"
+            }
             Some(_) => continue,
         };
         test.options.skip_under.push(SkipUnder {
@@ -177,8 +242,20 @@ mod tests {
             ignored: is_ignored.then(String::new),
             ..TestSpec::default()
         };
-        let mut ours = [("same", false), ("slow", true), ("pooled", false), ("gone", false)].map(spec);
-        let theirs = [("same", false), ("slow", true), ("pooled", true), ("new", false)].map(spec);
+        let mut ours = [
+            ("same", false),
+            ("slow", true),
+            ("pooled", false),
+            ("gone", false),
+        ]
+        .map(spec);
+        let theirs = [
+            ("same", false),
+            ("slow", true),
+            ("pooled", true),
+            ("new", false),
+        ]
+        .map(spec);
         assert_eq!(skip_what_they_lack(&mut ours, theirs.into()), 1);
         assert_eq!(ours.map(|test| test.options.skip_under.len()), [0, 0, 1, 1]);
     }

@@ -51,9 +51,10 @@ pub fn error(error: &Error) {
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
     let mut out = BufWriter::new(anstream::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new(format!("cannot write to stdout: {error}"), "check where it is redirected to"))
-        }
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(
+            format!("cannot write to stdout: {error}"),
+            "check where it is redirected to",
+        )),
         _ => Ok(()),
     }
 }

@@ -36,12 +36,18 @@ struct CommandLine {
 /// What `gputest::main!()` calls.
 pub fn main(package: &'static str, binary: &'static str, generate: fn() -> Vec<Test>) -> ExitCode {
     std::hint::black_box(&MARK);
-    let description =
-        Description { package: package.into(), binary: binary.into(), ..Description::default() };
+    let description = Description {
+        package: package.into(),
+        binary: binary.into(),
+        ..Description::default()
+    };
     serve(description.clone(), generate).unwrap_or_else(|| {
         let matches = CommandLine::command().name(binary).get_matches();
-        let command_line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        supervise(command_line, description, generate).unwrap_or_else(unable).into()
+        let command_line =
+            CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        supervise(command_line, description, generate)
+            .unwrap_or_else(unable)
+            .into()
     })
 }
 
@@ -67,9 +73,9 @@ fn serve(description: Description, generate: fn() -> Vec<Test>) -> Option<ExitCo
         #[cfg(unix)]
         protocol::WORKER_WORD => {
             let role = words.next().unwrap_or_default();
-            if let Err(error) =
-                crate::worker::serve(&role.to_string_lossy(), description, || registry::collect(generate()))
-            {
+            if let Err(error) = crate::worker::serve(&role.to_string_lossy(), description, || {
+                registry::collect(generate())
+            }) {
                 return Some(unable(format!("a worker lost its supervisor: {error}")).into());
             }
         }
@@ -83,7 +89,11 @@ fn supervise(
     mut description: Description,
     generate: fn() -> Vec<Test>,
 ) -> Result<Exit, Error> {
-    let CommandLine { mut options, test, bench } = command_line;
+    let CommandLine {
+        mut options,
+        test,
+        bench,
+    } = command_line;
     // The test expects libtest there: one process, its own exit code, and nothing skipped.
     let is_nested = restart::is_by_a_test() && options.tools().is_empty();
     if is_nested {
@@ -93,7 +103,9 @@ fn supervise(
     let in_process = !cfg!(unix) || is_nested || outer.is_some_and(|outer| !outer.checks_children);
     if in_process {
         let names = std::env::vars_os().map(|(name, _)| name);
-        names.filter(|name| Options::is_flag_variable(name)).for_each(|name| set_variable(&name, None));
+        names
+            .filter(|name| Options::is_flag_variable(name))
+            .for_each(|name| set_variable(&name, None));
         restart::mark();
     }
     if outer.is_some() {
@@ -103,10 +115,19 @@ fn supervise(
     let mut tests = registry::collect(generate())?;
     description.tests = tests
         .iter_mut()
-        .map(|test| if in_process { test.spec.clone() } else { std::mem::take(&mut test.spec) })
+        .map(|test| {
+            if in_process {
+                test.spec.clone()
+            } else {
+                std::mem::take(&mut test.spec)
+            }
+        })
         .collect();
     if bench && !test {
-        description.tests.iter_mut().for_each(|spec| spec.ignored = Some(String::new()));
+        description
+            .tests
+            .iter_mut()
+            .for_each(|spec| spec.ignored = Some(String::new()));
     }
     let suites = [own_suite(description)?];
     if options.libtest.list {
@@ -116,14 +137,21 @@ fn supervise(
         nextest::refuse_known_skips(&suites, &options)?;
     }
     let directory = &suites[0].binary.directory;
-    let root = directory.ancestors().find(|folder| folder.join("Cargo.lock").is_file()).unwrap_or(directory);
+    let root = directory
+        .ancestors()
+        .find(|folder| folder.join("Cargo.lock").is_file())
+        .unwrap_or(directory);
     let bench = in_process.then(|| {
         crate::setting::tell(None, options.scale);
         Bench::new(tests, is_nested)
     });
     let is_plain = || {
         let selected = options.selection.matcher();
-        suites[0].description.tests.iter().all(|spec| spec.role == Role::Adopted || !selected(spec))
+        suites[0]
+            .description
+            .tests
+            .iter()
+            .all(|spec| spec.role == Role::Adopted || !selected(spec))
     };
     let probe = match is_nested && is_plain() {
         // It may have been started anew so as to find the driver untouched.
@@ -153,7 +181,13 @@ fn own_suite(description: Description) -> Result<Suite, Error> {
     // A Cargo command would need the features and the profile that it was built with.
     let rerun = vec![path.display().to_string()];
     Ok(Suite {
-        binary: Binary { harness: Harness::Gputest, path, runner: Vec::new(), directory, env: Vec::new() },
+        binary: Binary {
+            harness: Harness::Gputest,
+            path,
+            runner: Vec::new(),
+            directory,
+            env: Vec::new(),
+        },
         sanitized: None,
         description,
         rerun,
@@ -162,10 +196,16 @@ fn own_suite(description: Description) -> Result<Suite, Error> {
 
 fn list(suites: &[Suite], options: &Options) -> Result<Exit, Error> {
     let tests = match nextest::wants_ignored(options) {
-        true => nextest::not_to_run(suites, options)?.into_iter().map(|(test, _)| test).collect(),
+        true => nextest::not_to_run(suites, options)?
+            .into_iter()
+            .map(|(test, _)| test)
+            .collect(),
         false => plan::select(suites, &options.selection)?.tests,
     };
     // A reader that has seen enough may close the pipe.
-    let _ = print_list(tests.iter().map(|test| test.spec.name.as_str()), options.libtest.format());
+    let _ = print_list(
+        tests.iter().map(|test| test.spec.name.as_str()),
+        options.libtest.format(),
+    );
     Ok(Exit::Success)
 }

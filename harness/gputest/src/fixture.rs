@@ -26,7 +26,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl<T: Send + Sync + 'static> Fixture<T> {
     /// A fixture that `make` fills when a test first asks for it.
     pub const fn new(make: fn() -> anyhow::Result<T>) -> Self {
-        Self { make, value: Mutex::new(None) }
+        Self {
+            make,
+            value: Mutex::new(None),
+        }
     }
 
     /// The value. An error is not remembered: the next test tries again.

@@ -15,10 +15,20 @@ pub fn not_to_run<'a>(
     suites: &'a [Suite],
     options: &Options,
 ) -> Result<Vec<(TestRef<'a>, Option<String>)>, Error> {
-    let tests = plan::select(suites, &Selection { ignored: false, ..options.selection.clone() })?.tests;
+    let tests = plan::select(
+        suites,
+        &Selection {
+            ignored: false,
+            ..options.selection.clone()
+        },
+    )?
+    .tests;
     let mut planner = Planner::new(suites, options)?;
     planner.outer = outer_sanitizer();
-    planner.probe = tests.iter().any(|test| planner.may_use_gpu(*test)).then(|| crate::probe().clone());
+    planner.probe = tests
+        .iter()
+        .any(|test| planner.may_use_gpu(*test))
+        .then(|| crate::probe().clone());
     let passes = planner.foreseen_passes();
     let why_skipped = |test| {
         let reasons = passes.iter().map(|pass| match planner.decide(test, *pass) {
@@ -28,12 +38,18 @@ pub fn not_to_run<'a>(
         reasons.collect::<Option<Vec<_>>>()?.into_iter().next()
     };
     let all = tests.into_iter().map(|test| (test, why_skipped(test)));
-    Ok(all.filter(|(test, why)| test.spec.ignored.is_some() || why.is_some()).collect())
+    Ok(all
+        .filter(|(test, why)| test.spec.ignored.is_some() || why.is_some())
+        .collect())
 }
 
 /// `--run-ignored` starts the known skips too, and would show them as passed.
 pub fn refuse_known_skips(suites: &[Suite], options: &Options) -> Result<(), Error> {
-    let tests = if wants_ignored(options) { not_to_run(suites, options)? } else { Vec::new() };
+    let tests = if wants_ignored(options) {
+        not_to_run(suites, options)?
+    } else {
+        Vec::new()
+    };
     match tests.into_iter().find_map(|(test, why)| Some((test, why?))) {
         Some((test, why)) => Err(Error::new(
             format!(

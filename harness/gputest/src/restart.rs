@@ -14,5 +14,6 @@ pub fn mark() {
 }
 
 pub fn is_by_a_test() -> bool {
-    env::var_os(VARIABLE).is_some_and(|marked| env::current_exe().is_ok_and(|program| program == marked))
+    env::var_os(VARIABLE)
+        .is_some_and(|marked| env::current_exe().is_ok_and(|program| program == marked))
 }

@@ -15,7 +15,9 @@ pub(crate) fn tell(tool: Option<Tool>, scale: Option<Scale>) {
 ///
 /// `None` natively, and under an outer sanitizer whose command line cannot be read.
 pub fn tool() -> Option<Tool> {
-    TOLD.get().and_then(|told| told.0).or_else(|| watching_sanitizer()?.tool)
+    TOLD.get()
+        .and_then(|told| told.0)
+        .or_else(|| watching_sanitizer()?.tool)
 }
 
 /// Whether compute-sanitizer is checking this process, whoever started it.

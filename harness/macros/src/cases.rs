@@ -28,7 +28,12 @@ impl Axis {
         if !meta.input.peek2(syn::token::Bracket) {
             return Err(meta.error(shape()));
         }
-        let values: Vec<Expr> = meta.value()?.parse::<ExprArray>()?.elems.into_iter().collect();
+        let values: Vec<Expr> = meta
+            .value()?
+            .parse::<ExprArray>()?
+            .elems
+            .into_iter()
+            .collect();
         if values.is_empty() {
             return Err(meta.error(shape()));
         }
@@ -36,11 +41,22 @@ impl Axis {
         let label = |value| format!("{}_{}", prefix.trim_start_matches('_'), name(value));
         let labels: Vec<String> = values.iter().map(label).collect();
         let mut seen = HashSet::new();
-        if let Some((value, label)) = values.iter().zip(&labels).find(|(_, label)| !seen.insert(*label)) {
+        if let Some((value, label)) = values
+            .iter()
+            .zip(&labels)
+            .find(|(_, label)| !seen.insert(*label))
+        {
             let help = "remove one, or put it in a constant with a name of its own";
-            return Err(Error::new_spanned(value, format!("two cases are both named `{label}`; {help}")));
+            return Err(Error::new_spanned(
+                value,
+                format!("two cases are both named `{label}`; {help}"),
+            ));
         }
-        axes.push(Self { parameter, values, labels });
+        axes.push(Self {
+            parameter,
+            values,
+            labels,
+        });
         Ok(())
     }
 }
@@ -50,9 +66,15 @@ fn name(value: &Expr) -> String {
     let mut words = Vec::new();
     push_words(value.to_token_stream(), &mut words);
     let text = words.join("_");
-    let parts: Vec<&str> =
-        text.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).collect();
-    if parts.is_empty() { "empty".into() } else { parts.join("_") }
+    let parts: Vec<&str> = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|part| !part.is_empty())
+        .collect();
+    if parts.is_empty() {
+        "empty".into()
+    } else {
+        parts.join("_")
+    }
 }
 
 fn push_words(tokens: TokenStream, words: &mut Vec<String>) {
@@ -109,7 +131,9 @@ fn snake_case(name: &str) -> String {
     let mut snake = String::new();
     for (index, letter) in letters.iter().enumerate() {
         let follows_lower = index > 0 && letters[index - 1].is_lowercase();
-        let starts_word = letters.get(index + 1).is_some_and(|next| next.is_lowercase());
+        let starts_word = letters
+            .get(index + 1)
+            .is_some_and(|next| next.is_lowercase());
         if letter.is_uppercase() && (follows_lower || starts_word) {
             snake.push('_');
         }
@@ -141,7 +165,11 @@ mod tests {
             ("Some(Shape::Square)", "some_square"),
             ("r#type", "type"),
         ] {
-            assert_eq!(super::name(&syn::parse_str(value).unwrap()), expected, "{value}");
+            assert_eq!(
+                super::name(&syn::parse_str(value).unwrap()),
+                expected,
+                "{value}"
+            );
         }
     }
 }

@@ -19,7 +19,8 @@ pub fn main(arguments: TokenStream) -> TokenStream {
             return quote!(fn main() {} #error);
         }
     };
-    let name = |name: Option<String>| name.map_or(quote!(::core::module_path!()), |name| quote!(#name));
+    let name =
+        |name: Option<String>| name.map_or(quote!(::core::module_path!()), |name| quote!(#name));
     let (package, binary) = (name(env::var("CARGO_PKG_NAME").ok()), name(target_name()));
     // Imported from inside a macro, our `test` makes each plain `#[test]` ambiguous. rustc refuses
     // that import beside the user's own, so we look for theirs. A wrong guess fails to compile.
@@ -54,9 +55,9 @@ fn generator(arguments: TokenStream) -> syn::Result<Option<syn::ExprPath>> {
     let parser = syn::meta::parser(|meta| {
         keys.take(&meta)?;
         let value = meta.value().and_then(|value| value.parse());
-        path = Some(
-            value.map_err(|_| meta.error("name a function that returns the tests: `tests = generate`"))?,
-        );
+        path = Some(value.map_err(|_| {
+            meta.error("name a function that returns the tests: `tests = generate`")
+        })?);
         Ok(())
     });
     parser.parse2(arguments)?;
@@ -72,12 +73,21 @@ fn adopts(source: &str) -> bool {
     if !source.contains("macro_use") {
         return false;
     }
-    let tokens: Vec<TokenTree> = source.parse::<TokenStream>().into_iter().flatten().collect();
-    let is = |token: &TokenTree, word: &str| matches!(token, TokenTree::Ident(ident) if ident == word);
+    let tokens: Vec<TokenTree> = source
+        .parse::<TokenStream>()
+        .into_iter()
+        .flatten()
+        .collect();
+    let is =
+        |token: &TokenTree, word: &str| matches!(token, TokenTree::Ident(ident) if ident == word);
     let imports_test = |token: &TokenTree| {
-        let TokenTree::Group(attribute) = token else { return false };
+        let TokenTree::Group(attribute) = token else {
+            return false;
+        };
         let text = attribute.stream().to_string();
-        let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let words: Vec<&str> = text
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .collect();
         matches!(words[..], ["macro_use"] | ["cfg_attr", .., "macro_use", ""])
             || words[0] == "macro_use" && words.contains(&"test")
     };
@@ -90,7 +100,11 @@ fn adopts(source: &str) -> bool {
         is(&item[0], "extern")
             && is(&item[1], "crate")
             && is(&item[2], "gputest")
-            && tokens[..index].iter().rev().take_while(in_head).any(imports_test)
+            && tokens[..index]
+                .iter()
+                .rev()
+                .take_while(in_head)
+                .any(imports_test)
     })
 }
 
@@ -108,9 +122,14 @@ fn declared_target(crate_name: &str) -> Option<String> {
     env::var_os("CARGO_TARGET_TMPDIR")?;
     let manifest = Path::new(&env::var_os("CARGO_MANIFEST_DIR")?).join("Cargo.toml");
     let manifest: toml::Table = fs::read_to_string(manifest).ok()?.parse().ok()?;
-    let targets = ["test", "bench"].into_iter().filter_map(|kind| manifest.get(kind)?.as_array()).flatten();
+    let targets = ["test", "bench"]
+        .into_iter()
+        .filter_map(|kind| manifest.get(kind)?.as_array())
+        .flatten();
     let mut names = targets.filter_map(|target| target.get("name")?.as_str());
-    names.find(|name| name.replace('-', "_") == crate_name).map(str::to_owned)
+    names
+        .find(|name| name.replace('-', "_") == crate_name)
+        .map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -120,7 +139,9 @@ mod tests {
     #[test]
     fn finds_the_line_that_adopts() {
         assert!(adopts("#[macro_use] extern crate gputest;"));
-        assert!(adopts("//! Docs.\n#[macro_use]\n#[cfg(test)]\npub extern crate gputest as g;"));
+        assert!(adopts(
+            "//! Docs.\n#[macro_use]\n#[cfg(test)]\npub extern crate gputest as g;"
+        ));
         assert!(adopts("#[macro_use(test, skip)] extern crate gputest;"));
         assert!(adopts("#[cfg_attr(test, macro_use)] extern crate gputest;"));
     }
@@ -128,8 +149,12 @@ mod tests {
     #[test]
     fn is_not_misled_by_lookalikes() {
         assert!(!adopts("// #[macro_use] extern crate gputest;"));
-        assert!(!adopts("const LINE: &str = \"#[macro_use] extern crate gputest;\";"));
-        assert!(!adopts("#[macro_use] extern crate log; extern crate gputest;"));
+        assert!(!adopts(
+            "const LINE: &str = \"#[macro_use] extern crate gputest;\";"
+        ));
+        assert!(!adopts(
+            "#[macro_use] extern crate log; extern crate gputest;"
+        ));
         assert!(!adopts("#[macro_use] mod macros {} extern crate gputest;"));
         assert!(!adopts("#[macro_use(skip)] extern crate gputest;"));
     }

@@ -4,10 +4,14 @@ use crate::options::optional;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, Expr, ExprLit, GenericParam, Lit, LitStr, Meta, Result, Signature, Visibility};
+use syn::{
+    Attribute, Error, Expr, ExprLit, GenericParam, Lit, LitStr, Meta, Result, Signature, Visibility,
+};
 
 /// Attributes that cannot turn an async function into a plain one.
-const INERT: &[&str] = &["doc", "allow", "expect", "warn", "deny", "forbid", "inline", "cold", "must_use"];
+const INERT: &[&str] = &[
+    "doc", "allow", "expect", "warn", "deny", "forbid", "inline", "cold", "must_use",
+];
 
 /// A function, with libtest's attributes set apart.
 pub struct Function {
@@ -20,18 +24,36 @@ pub struct Function {
 
 impl Parse for Function {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
-        let is_libtest = |it: &Attribute| it.path().is_ident("ignore") || it.path().is_ident("should_panic");
-        let (libtest, attributes) = input.call(Attribute::parse_outer)?.into_iter().partition(is_libtest);
+        let is_libtest =
+            |it: &Attribute| it.path().is_ident("ignore") || it.path().is_ident("should_panic");
+        let (libtest, attributes) = input
+            .call(Attribute::parse_outer)?
+            .into_iter()
+            .partition(is_libtest);
         let visibility = input.parse()?;
         let start = input.span();
-        let signature = input.parse().map_err(|_| Error::new(start, "a test must be a function"))?;
-        Ok(Self { attributes, libtest, visibility, signature, body: input.parse()? })
+        let signature = input
+            .parse()
+            .map_err(|_| Error::new(start, "a test must be a function"))?;
+        Ok(Self {
+            attributes,
+            libtest,
+            visibility,
+            signature,
+            body: input.parse()?,
+        })
     }
 }
 
 impl ToTokens for Function {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Self { attributes, visibility, signature, body, .. } = self;
+        let Self {
+            attributes,
+            visibility,
+            signature,
+            body,
+            ..
+        } = self;
         tokens.extend(quote!(#(#attributes)* #visibility #signature #body));
     }
 }
@@ -50,14 +72,20 @@ impl Function {
             let message = "a test cannot be `unsafe`; put an `unsafe` block in its body";
             return Err(Error::new_spanned(signature.unsafety, message));
         }
-        if let Some(generic) =
-            signature.generics.params.iter().find(|it| !matches!(it, GenericParam::Lifetime(_)))
+        if let Some(generic) = signature
+            .generics
+            .params
+            .iter()
+            .find(|it| !matches!(it, GenericParam::Lifetime(_)))
         {
             let message = "a test cannot be generic; call a generic function from it";
             return Err(Error::new_spanned(generic, message));
         }
         let registers = |it: &&Attribute| {
-            it.path().segments.last().is_some_and(|last| last.ident == "test" || last.ident == "gpu_test")
+            it.path()
+                .segments
+                .last()
+                .is_some_and(|last| last.ident == "test" || last.ident == "gpu_test")
         };
         match self.attributes.iter().find(registers) {
             Some(second) => {
@@ -71,15 +99,23 @@ impl Function {
 
     /// `#[ignore]` and `#[should_panic]` as variants of `Setting`.
     pub fn settings(&self) -> Result<Vec<TokenStream>> {
-        let setting =
-            |it: &Attribute| if it.path().is_ident("ignore") { ignore(it) } else { should_panic(it) };
+        let setting = |it: &Attribute| {
+            if it.path().is_ident("ignore") {
+                ignore(it)
+            } else {
+                should_panic(it)
+            }
+        };
         self.libtest.iter().map(setting).collect()
     }
 }
 
 fn string(value: &Expr) -> Option<LitStr> {
     match value {
-        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Some(text.clone()),
+        Expr::Lit(ExprLit {
+            lit: Lit::Str(text),
+            ..
+        }) => Some(text.clone()),
         // A `$reason:expr` of a declarative macro.
         Expr::Group(group) => string(&group.expr),
         _ => None,
@@ -102,7 +138,10 @@ fn should_panic(attribute: &Attribute) -> Result<TokenStream> {
         Meta::Path(_) => Some(None),
         Meta::NameValue(pair) => string(&pair.value).map(Some),
         Meta::List(list) => {
-            let pair = list.parse_args::<Pair>().ok().filter(|pair| pair.0.path.is_ident("expected"));
+            let pair = list
+                .parse_args::<Pair>()
+                .ok()
+                .filter(|pair| pair.0.path.is_ident("expected"));
             pair.and_then(|pair| string(&pair.0.value)).map(Some)
         }
     };

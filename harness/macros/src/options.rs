@@ -8,8 +8,22 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::{Error, LitInt, LitStr, Result, Token};
 
-const FLAGS: &[&str] = &["host", "heavy", "uvm_heavy", "exclusive", "isolated", "blocking_launches"];
-const OTHERS: &[&str] = &["requires", "skip_under", "expect", "allow", "timeout", "cases"];
+const FLAGS: &[&str] = &[
+    "host",
+    "heavy",
+    "uvm_heavy",
+    "exclusive",
+    "isolated",
+    "blocking_launches",
+];
+const OTHERS: &[&str] = &[
+    "requires",
+    "skip_under",
+    "expect",
+    "allow",
+    "timeout",
+    "cases",
+];
 
 /// Pairs that contradict each other, and why.
 const CONFLICTS: &[(&str, &str, &str)] = &[
@@ -42,9 +56,9 @@ impl Options {
             "expect" => options.expect(&meta),
             "allow" => options.allow(&meta),
             "timeout" => options.timeout(&meta),
-            "cases" => {
-                list(&meta, "cases(len = [1, 1000])", |meta| Axis::parse_into(&mut options.axes, &meta))
-            }
+            "cases" => list(&meta, "cases(len = [1, 1000])", |meta| {
+                Axis::parse_into(&mut options.axes, &meta)
+            }),
             flag => {
                 let setting = variant(flag);
                 options.settings.push(quote!(#setting));
@@ -54,7 +68,10 @@ impl Options {
         parser.parse2(tokens)?;
         for (first, second, why) in CONFLICTS {
             if let (Some(_), Some(span)) = (keys.span(first), keys.span(second)) {
-                return Err(Error::new(span, format!("{why}; remove `{first}` or `{second}`")));
+                return Err(Error::new(
+                    span,
+                    format!("{why}; remove `{first}` or `{second}`"),
+                ));
             }
         }
         options.host = keys.span("host").is_some();
@@ -62,7 +79,10 @@ impl Options {
     }
 
     fn requires(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
-        let mut keys = Keys::new("requirement", &[CAPABILITIES, &["cc", "driver", "devices", "memory"]]);
+        let mut keys = Keys::new(
+            "requirement",
+            &[CAPABILITIES, &["cc", "driver", "devices", "memory"]],
+        );
         list(meta, "requires(memory_pools, cc = \"9.0\")", |meta| {
             let setting = match keys.take(&meta)? {
                 "cc" => {
@@ -74,15 +94,19 @@ impl Options {
                     quote!(Driver(#driver))
                 }
                 "devices" => {
-                    let count =
-                        meta.value().and_then(|value| value.parse::<LitInt>()?.base10_parse::<usize>());
+                    let count = meta
+                        .value()
+                        .and_then(|value| value.parse::<LitInt>()?.base10_parse::<usize>());
                     let count = count.ok().filter(|count| *count > 0);
-                    let count = count.ok_or_else(|| meta.error("write a count from 1: `devices = 2`"))?;
+                    let count =
+                        count.ok_or_else(|| meta.error("write a count from 1: `devices = 2`"))?;
                     quote!(Devices(#count))
                 }
                 "memory" => {
-                    let bytes =
-                        parsed(&meta, "a size", "8GiB", |text| text.parse::<bytesize::ByteSize>().ok())?.0;
+                    let bytes = parsed(&meta, "a size", "8GiB", |text| {
+                        text.parse::<bytesize::ByteSize>().ok()
+                    })?
+                    .0;
                     quote!(Memory(#bytes))
                 }
                 capability => {
@@ -115,13 +139,20 @@ impl Options {
         let Some(reason) = reason.filter(|_| !tools.is_empty()) else {
             return Err(meta.error(format!("a skip needs a tool and a reason: `{EXAMPLE}`")));
         };
-        if since.zip(before).is_some_and(|(since, before)| since >= before) {
+        if since
+            .zip(before)
+            .is_some_and(|(since, before)| since >= before)
+        {
             let span = keys.span("before").unwrap_or_else(Span::call_site);
-            return Err(Error::new(span, "no version is in this range; `before` must be later than `since`"));
+            return Err(Error::new(
+                span,
+                "no version is in this range; `before` must be later than `since`",
+            ));
         }
         let [since, before] = [since, before].map(|bound| optional(bound.map(version_tokens)));
         let versions = quote!(::gputest::VersionRange { since: #since, before: #before });
-        self.settings.push(quote!(SkipUnder(&[#(::gputest::Tool::#tools),*], #versions, #reason)));
+        self.settings
+            .push(quote!(SkipUnder(&[#(::gputest::Tool::#tools),*], #versions, #reason)));
         Ok(())
     }
 
@@ -146,7 +177,8 @@ impl Options {
         let (tool, kind) =
             finding.ok_or_else(|| meta.error(format!("name a tool and a kind: `{EXAMPLE}`")))?;
         let kernel = optional(kernel);
-        self.settings.push(quote!(Expect(::gputest::Tool::#tool, ::gputest::Kind::#kind, #kernel)));
+        self.settings
+            .push(quote!(Expect(::gputest::Tool::#tool, ::gputest::Kind::#kind, #kernel)));
         Ok(())
     }
 
@@ -160,10 +192,15 @@ impl Options {
     }
 
     fn timeout(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
-        let parse = |text: &str| humantime::parse_duration(text).ok().filter(|limit| !limit.is_zero());
+        let parse = |text: &str| {
+            humantime::parse_duration(text)
+                .ok()
+                .filter(|limit| !limit.is_zero())
+        };
         let limit = parsed(meta, "a time above zero", "30s", parse)?;
         let (seconds, nanos) = (limit.as_secs(), limit.subsec_nanos());
-        self.settings.push(quote!(Timeout(::core::time::Duration::new(#seconds, #nanos))));
+        self.settings
+            .push(quote!(Timeout(::core::time::Duration::new(#seconds, #nanos))));
         Ok(())
     }
 }
@@ -177,7 +214,10 @@ pub fn optional(value: Option<impl quote::ToTokens>) -> TokenStream {
 }
 
 fn key(meta: &ParseNestedMeta<'_>) -> String {
-    meta.path.get_ident().map(ToString::to_string).unwrap_or_default()
+    meta.path
+        .get_ident()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }
 
 /// Reads `key(…)`, which may not be empty.
@@ -186,7 +226,11 @@ fn list(
     example: &str,
     each: impl FnMut(ParseNestedMeta<'_>) -> Result<()>,
 ) -> Result<()> {
-    match meta.input.cursor().group(proc_macro2::Delimiter::Parenthesis) {
+    match meta
+        .input
+        .cursor()
+        .group(proc_macro2::Delimiter::Parenthesis)
+    {
         Some((inside, ..)) if !inside.eof() => meta.parse_nested_meta(each),
         _ => Err(meta.error(format!("`{}` takes a list: `{example}`", key(meta)))),
     }
@@ -203,7 +247,12 @@ fn bare(meta: &ParseNestedMeta<'_>) -> Result<()> {
 /// Reads `key = "…"`.
 fn text(meta: &ParseNestedMeta<'_>, example: &str) -> Result<LitStr> {
     let value = meta.value().and_then(|value| value.parse());
-    value.map_err(|_| meta.error(format!("`{0}` takes a string: `{0} = \"{example}\"`", key(meta))))
+    value.map_err(|_| {
+        meta.error(format!(
+            "`{0}` takes a string: `{0} = \"{example}\"`",
+            key(meta)
+        ))
+    })
 }
 
 /// Reads `key = "…"` and converts the string.
@@ -214,7 +263,12 @@ fn parsed<T>(
     parse: impl FnOnce(&str) -> Option<T>,
 ) -> Result<T> {
     let text = text(meta, example)?;
-    let message = || format!("{:?} is not {what}; write it like \"{example}\"", text.value());
+    let message = || {
+        format!(
+            "{:?} is not {what}; write it like \"{example}\"",
+            text.value()
+        )
+    };
     parse(&text.value()).ok_or_else(|| Error::new(text.span(), message()))
 }
 

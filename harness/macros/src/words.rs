@@ -6,8 +6,13 @@ use syn::meta::ParseNestedMeta;
 
 pub const TOOLS: &[&str] = &["memcheck", "racecheck", "initcheck", "synccheck"];
 
-pub const CAPABILITIES: &[&str] =
-    &["memory_pools", "managed_memory", "ipc", "dynamic_parallelism", "cooperative_launch"];
+pub const CAPABILITIES: &[&str] = &[
+    "memory_pools",
+    "managed_memory",
+    "ipc",
+    "dynamic_parallelism",
+    "cooperative_launch",
+];
 
 pub const KINDS: &[&str] = &[
     "out_of_bounds",
@@ -23,15 +28,26 @@ pub const KINDS: &[&str] = &[
 ];
 
 /// The entry of `known` that equals `word`, or an error that suggests the nearest.
-pub fn one_of(what: &str, word: &str, span: Span, known: &[&'static str]) -> syn::Result<&'static str> {
-    known.iter().copied().find(|name| *name == word).ok_or_else(|| {
-        let likeness = known.iter().map(|name| (strsim::jaro_winkler(word, name), name));
-        let help = match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((0.8.., name)) => format!("did you mean `{name}`?"),
-            _ => format!("use one of: {}", known.join(", ")),
-        };
-        syn::Error::new(span, format!("unknown {what} `{word}`; {help}"))
-    })
+pub fn one_of(
+    what: &str,
+    word: &str,
+    span: Span,
+    known: &[&'static str],
+) -> syn::Result<&'static str> {
+    known
+        .iter()
+        .copied()
+        .find(|name| *name == word)
+        .ok_or_else(|| {
+            let likeness = known
+                .iter()
+                .map(|name| (strsim::jaro_winkler(word, name), name));
+            let help = match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((0.8.., name)) => format!("did you mean `{name}`?"),
+                _ => format!("use one of: {}", known.join(", ")),
+            };
+            syn::Error::new(span, format!("unknown {what} `{word}`; {help}"))
+        })
 }
 
 /// The keys of one parenthesised list. Each must be known, and given once.
@@ -43,7 +59,11 @@ pub struct Keys {
 
 impl Keys {
     pub fn new(what: &'static str, known: &[&[&'static str]]) -> Self {
-        Self { what, known: known.concat(), seen: Vec::new() }
+        Self {
+            what,
+            known: known.concat(),
+            seen: Vec::new(),
+        }
     }
 
     /// The key of `meta`.
@@ -51,7 +71,10 @@ impl Keys {
         let ident = meta.path.require_ident()?;
         let key = one_of(self.what, &ident.to_string(), ident.span(), &self.known)?;
         if key != "skip_under" && self.span(key).is_some() {
-            return Err(syn::Error::new(ident.span(), format!("`{key}` is given twice; keep one")));
+            return Err(syn::Error::new(
+                ident.span(),
+                format!("`{key}` is given twice; keep one"),
+            ));
         }
         self.seen.push((key, ident.span()));
         Ok(key)
@@ -59,13 +82,19 @@ impl Keys {
 
     /// Where `key` was given, if it was.
     pub fn span(&self, key: &str) -> Option<Span> {
-        self.seen.iter().find(|(name, _)| *name == key).map(|(_, span)| *span)
+        self.seen
+            .iter()
+            .find(|(name, _)| *name == key)
+            .map(|(_, span)| *span)
     }
 }
 
 /// The enum variant for a word: `OutOfBounds` for `out_of_bounds`.
 pub fn variant(word: &str) -> Ident {
-    let name: String = word.split('_').map(|part| part[..1].to_uppercase() + &part[1..]).collect();
+    let name: String = word
+        .split('_')
+        .map(|part| part[..1].to_uppercase() + &part[1..])
+        .collect();
     Ident::new(&name, Span::call_site())
 }
 
@@ -76,8 +105,14 @@ mod tests {
     use std::fmt::{Debug, Display};
 
     fn assert_same(words: &[&str], values: &[impl Debug + Display]) {
-        let ours: Vec<_> = words.iter().map(|word| (word.to_string(), variant(word).to_string())).collect();
-        let theirs: Vec<_> = values.iter().map(|value| (value.to_string(), format!("{value:?}"))).collect();
+        let ours: Vec<_> = words
+            .iter()
+            .map(|word| (word.to_string(), variant(word).to_string()))
+            .collect();
+        let theirs: Vec<_> = values
+            .iter()
+            .map(|value| (value.to_string(), format!("{value:?}")))
+            .collect();
         assert_eq!(ours, theirs);
     }
 

@@ -32,13 +32,19 @@ impl Baseline {
     }
 
     fn earlier(&self, result: &TestResult, pass: Pass) -> Option<&TestResult> {
-        let at = self.results.binary_search_by(|old| old.cell().cmp(&(result.key(), pass))).ok()?;
+        let at = self
+            .results
+            .binary_search_by(|old| old.cell().cmp(&(result.key(), pass)))
+            .ok()?;
         Some(&self.results[at])
     }
 
     /// The baseline at `path`, if any, for a command that writes its own results to `json`.
     pub fn for_run(path: Option<&Path>, json: Option<&Path>) -> Result<Option<Self>, Error> {
-        if path.zip(json).is_some_and(|(baseline, json)| crate::files::is_same(baseline, json)) {
+        if path
+            .zip(json)
+            .is_some_and(|(baseline, json)| crate::files::is_same(baseline, json))
+        {
             return Err(Error::new(
                 "--json would replace the baseline, so a new bug would fail only once",
                 "write to another file; to accept today's failures, run with --json and no --baseline",
@@ -50,15 +56,24 @@ impl Baseline {
     /// Marks the findings that the baseline has, and the result if nothing about its failure is new.
     pub fn mark(&self, result: &mut TestResult) {
         result.known = false;
-        result.findings.iter_mut().for_each(|finding| finding.known = false);
+        result
+            .findings
+            .iter_mut()
+            .for_each(|finding| finding.known = false);
         // The findings of a test that passed were expected, and excuse nothing.
-        let failed = |pass| self.earlier(result, pass).filter(|old| old.status.is_failure());
-        let Some(old) = failed(result.tool).filter(|_| result.status.is_failure()) else { return };
+        let failed = |pass| {
+            self.earlier(result, pass)
+                .filter(|old| old.status.is_failure())
+        };
+        let Some(old) = failed(result.tool).filter(|_| result.status.is_failure()) else {
+            return;
+        };
         // What explains a native fault is kept with the memcheck result, in a run that has one.
         let explained =
             failed(Pass::MEMCHECK).filter(|_| old.tool == Pass::Native && old.findings.is_empty());
         pair_findings(&explained.unwrap_or(old).findings, &mut result.findings);
-        result.known = result.findings.iter().all(|finding| finding.known) && ends_alike(old, result);
+        result.known =
+            result.findings.iter().all(|finding| finding.known) && ends_alike(old, result);
     }
 
     /// One line for each test that passed both times and now takes much longer, worst first.
@@ -67,13 +82,26 @@ impl Baseline {
             .iter()
             .filter(|now| now.status == Status::Passed && now.seconds >= SLOWER_SECONDS)
             .filter_map(|now| {
-                Some((now, self.earlier(now, now.tool).filter(|old| old.status == Status::Passed)?.seconds))
+                Some((
+                    now,
+                    self.earlier(now, now.tool)
+                        .filter(|old| old.status == Status::Passed)?
+                        .seconds,
+                ))
             })
-            .filter(|(now, old)| now.seconds >= old * SLOWER_FACTOR && now.seconds - old >= SLOWER_SECONDS)
+            .filter(|(now, old)| {
+                now.seconds >= old * SLOWER_FACTOR && now.seconds - old >= SLOWER_SECONDS
+            })
             .collect();
-        slower.sort_by(|(a, a_old), (b, b_old)| (b.seconds - b_old).total_cmp(&(a.seconds - a_old)));
+        slower
+            .sort_by(|(a, a_old), (b, b_old)| (b.seconds - b_old).total_cmp(&(a.seconds - a_old)));
         let line = |(now, old): (&TestResult, f64)| {
-            format!("{} in {} slowed down from {old:.2}s to {:.2}s", now.label(), now.binary, now.seconds)
+            format!(
+                "{} in {} slowed down from {old:.2}s to {:.2}s",
+                now.label(),
+                now.binary,
+                now.seconds
+            )
         };
         slower.into_iter().map(line).collect()
     }
@@ -107,20 +135,25 @@ impl Fingerprint {
 
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [kernel, file] = [&self.kernel, &self.file].map(|part| part.as_deref().unwrap_or_default());
+        let [kernel, file] =
+            [&self.kernel, &self.file].map(|part| part.as_deref().unwrap_or_default());
         write!(f, "{} in {kernel} at {file}: {}", self.kind, self.message)
     }
 }
 
 /// Lets each old finding excuse one new one, so a second bug in the same kernel still fails.
 fn pair_findings(old: &[Finding], new: &mut [Finding]) {
-    let mut unused: Vec<_> = old.iter().map(|finding| (Fingerprint::of(finding), finding.line)).collect();
+    let mut unused: Vec<_> = old
+        .iter()
+        .map(|finding| (Fingerprint::of(finding), finding.line))
+        .collect();
     // Findings that have not moved pair up first, which leaves the added one as the new one.
     for same_line in [true, false] {
         for finding in new.iter_mut().filter(|finding| !finding.known) {
             let print = Fingerprint::of(finding);
-            let twin =
-                unused.iter().position(|(old, line)| (!same_line || *line == finding.line) && *old == print);
+            let twin = unused
+                .iter()
+                .position(|(old, line)| (!same_line || *line == finding.line) && *old == print);
             finding.known = twin.map(|at| unused.swap_remove(at)).is_some();
         }
     }
@@ -133,14 +166,23 @@ fn ends_alike(old: &TestResult, now: &TestResult) -> bool {
     }
     // A test that has findings and fails by itself too says so in a note.
     let own_failure = |result: &TestResult| {
-        result.notes.iter().find(|note| note.starts_with("the test itself failed too")).map(|note| gist(note))
+        result
+            .notes
+            .iter()
+            .find(|note| note.starts_with("the test itself failed too"))
+            .map(|note| gist(note))
     };
     let by_findings = !now.findings.is_empty()
-        && now.reason.as_ref().is_none_or(|reason| reason.starts_with(&format!("{} found: ", now.tool)));
+        && now
+            .reason
+            .as_ref()
+            .is_none_or(|reason| reason.starts_with(&format!("{} found: ", now.tool)));
     match now.status {
         // What could not be checked may hide anything.
         Status::Error => false,
-        Status::Failed if by_findings => own_failure(now).is_none_or(|now| Some(now) == own_failure(old)),
+        Status::Failed if by_findings => {
+            own_failure(now).is_none_or(|now| Some(now) == own_failure(old))
+        }
         status => status == old.status && reason(old) == reason(now),
     }
 }
@@ -164,14 +206,25 @@ mod tests {
             kernel: Some("add".into()),
             file: Some("kernels/add.cu".into()),
             line: Some(line),
-            ..Finding::new(Kind::OutOfBounds, format!("Invalid __global__ write of {size}"))
+            ..Finding::new(
+                Kind::OutOfBounds,
+                format!("Invalid __global__ write of {size}"),
+            )
         }
     }
 
     fn ended(status: Status, reason: &str, findings: &[Finding]) -> TestResult {
-        let key = TestKey { package: "p", binary: "b", test: "t" };
+        let key = TestKey {
+            package: "p",
+            binary: "b",
+            test: "t",
+        };
         let reason = Some(reason.to_owned()).filter(|reason| !reason.is_empty());
-        TestResult { reason, findings: findings.to_vec(), ..TestResult::new(key, Pass::MEMCHECK, status) }
+        TestResult {
+            reason,
+            findings: findings.to_vec(),
+            ..TestResult::new(key, Pass::MEMCHECK, status)
+        }
     }
 
     fn marked(old: &TestResult, mut now: TestResult) -> TestResult {
@@ -187,7 +240,10 @@ mod tests {
             ended(
                 Status::Failed,
                 "memcheck found: out_of_bounds",
-                &[Finding { count: 9, ..write(30, "1 byte at 0xff") }],
+                &[Finding {
+                    count: 9,
+                    ..write(30, "1 byte at 0xff")
+                }],
             ),
         );
         assert!(now.known && now.findings[0].known && !now.fails_run());
@@ -196,8 +252,18 @@ mod tests {
     #[test]
     fn a_second_bug_in_the_same_kernel_is_new() {
         let old = ended(Status::Failed, "", &[write(7, "4 bytes")]);
-        let now = marked(&old, ended(Status::Failed, "", &[write(3, "4 bytes"), write(7, "4 bytes")]));
-        assert_eq!((now.known, now.findings[0].known, now.findings[1].known), (false, false, true));
+        let now = marked(
+            &old,
+            ended(
+                Status::Failed,
+                "",
+                &[write(3, "4 bytes"), write(7, "4 bytes")],
+            ),
+        );
+        assert_eq!(
+            (now.known, now.findings[0].known, now.findings[1].known),
+            (false, false, true)
+        );
     }
 
     #[test]
@@ -205,28 +271,67 @@ mod tests {
         let bug = write(7, "4 bytes");
         let old = ended(Status::Failed, "", std::slice::from_ref(&bug));
         for now in [
-            ended(Status::Failed, "", &[Finding { kernel: Some("add2".into()), ..bug.clone() }]),
-            ended(Status::Failed, "", &[Finding { file: Some("other/add.cu".into()), ..bug.clone() }]),
+            ended(
+                Status::Failed,
+                "",
+                &[Finding {
+                    kernel: Some("add2".into()),
+                    ..bug.clone()
+                }],
+            ),
+            ended(
+                Status::Failed,
+                "",
+                &[Finding {
+                    file: Some("other/add.cu".into()),
+                    ..bug.clone()
+                }],
+            ),
             ended(Status::Failed, "panicked: wrong sum", &old.findings),
             ended(Status::Failed, "panicked: wrong sum", &[]),
             ended(Status::Crashed, "SIGSEGV", &old.findings),
             ended(Status::TimedOut, "", &old.findings),
             ended(Status::Error, "", &old.findings),
-            TestResult { notes: vec!["the test itself failed too: wrong sum".into()], ..old.clone() },
-            TestResult { test: "another".into(), known: true, ..old.clone() },
-            TestResult { tool: Pass::Native, ..old.clone() },
+            TestResult {
+                notes: vec!["the test itself failed too: wrong sum".into()],
+                ..old.clone()
+            },
+            TestResult {
+                test: "another".into(),
+                known: true,
+                ..old.clone()
+            },
+            TestResult {
+                tool: Pass::Native,
+                ..old.clone()
+            },
         ] {
             assert!(marked(&old, now.clone()).fails_run(), "{now:?}");
         }
-        let expected = TestResult { status: Status::Passed, ..old.clone() };
+        let expected = TestResult {
+            status: Status::Passed,
+            ..old.clone()
+        };
         assert!(marked(&expected, old).fails_run());
     }
 
     #[test]
     fn a_failure_with_no_finding_is_known_while_it_fails_the_same_way() {
         let old = ended(Status::Failed, "panicked at a.rs:3:9: sum is 12", &[]);
-        assert!(marked(&old, ended(Status::Failed, "panicked at a.rs:8:1: sum is 14", &[])).known);
-        assert!(!marked(&old, ended(Status::Failed, "panicked at a.rs:3:9: no such kernel", &[])).known);
+        assert!(
+            marked(
+                &old,
+                ended(Status::Failed, "panicked at a.rs:8:1: sum is 14", &[])
+            )
+            .known
+        );
+        assert!(
+            !marked(
+                &old,
+                ended(Status::Failed, "panicked at a.rs:3:9: no such kernel", &[])
+            )
+            .known
+        );
         let crash = ended(Status::Crashed, "SIGSEGV", &[]);
         assert!(marked(&crash, crash.clone()).known);
         let unchecked = ended(Status::Error, "the tool did not attach", &[]);
@@ -235,20 +340,44 @@ mod tests {
 
     #[test]
     fn a_native_fault_is_known_with_or_without_its_explanation() {
-        let memcheck = ended(Status::Failed, "memcheck found: out_of_bounds", &[write(7, "4 bytes")]);
-        let fault =
-            TestResult { tool: Pass::Native, ..ended(Status::Failed, "a kernel faulted the device", &[]) };
-        let mut now = TestResult { findings: memcheck.findings.clone(), ..fault.clone() };
+        let memcheck = ended(
+            Status::Failed,
+            "memcheck found: out_of_bounds",
+            &[write(7, "4 bytes")],
+        );
+        let fault = TestResult {
+            tool: Pass::Native,
+            ..ended(Status::Failed, "a kernel faulted the device", &[])
+        };
+        let mut now = TestResult {
+            findings: memcheck.findings.clone(),
+            ..fault.clone()
+        };
         Baseline::new(vec![memcheck, fault.clone()]).mark(&mut now);
         assert!(now.known && marked(&now, fault).known);
     }
 
     #[test]
     fn lists_only_real_slowdowns() {
-        let took =
-            |test: &str, seconds| TestResult { test: test.into(), seconds, ..ended(Status::Passed, "", &[]) };
-        let baseline = Baseline::new(vec![took("tiny", 0.001), took("long", 10.0), took("hit", 1.0)]);
-        let now = [took("tiny", 0.1), took("long", 12.0), took("hit", 3.0), took("new", 9.0)];
-        assert_eq!(baseline.slower(&now), ["hit [memcheck] in b slowed down from 1.00s to 3.00s"]);
+        let took = |test: &str, seconds| TestResult {
+            test: test.into(),
+            seconds,
+            ..ended(Status::Passed, "", &[])
+        };
+        let baseline = Baseline::new(vec![
+            took("tiny", 0.001),
+            took("long", 10.0),
+            took("hit", 1.0),
+        ]);
+        let now = [
+            took("tiny", 0.1),
+            took("long", 12.0),
+            took("hit", 3.0),
+            took("new", 9.0),
+        ];
+        assert_eq!(
+            baseline.slower(&now),
+            ["hit [memcheck] in b slowed down from 1.00s to 3.00s"]
+        );
     }
 }

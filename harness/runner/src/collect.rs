@@ -44,50 +44,88 @@ impl<'a, 'r> Collector<'a, 'r> {
         reporter: &'r mut dyn Reporter,
     ) -> Self {
         let (repeats, memcheck, results) = Default::default();
-        Self { options, baseline, sources, reporter, repeats, memcheck, results, has_failure: false }
+        Self {
+            options,
+            baseline,
+            sources,
+            reporter,
+            repeats,
+            memcheck,
+            results,
+            has_failure: false,
+        }
     }
 
     /// Says that `test` is going to run under memcheck.
     pub fn await_memcheck(&mut self, test: TestRef<'a>) {
-        self.memcheck.insert(test.id, (test, Memcheck::Awaited(Vec::new())));
+        self.memcheck
+            .insert(test.id, (test, Memcheck::Awaited(Vec::new())));
     }
 
     /// Takes the result of one run of a check.
     pub fn add(&mut self, test: TestRef<'a>, result: TestResult) {
-        let Some(wanted) = self.options.repeat.map(usize::from).filter(|wanted| *wanted > 1) else {
+        let Some(wanted) = self
+            .options
+            .repeat
+            .map(usize::from)
+            .filter(|wanted| *wanted > 1)
+        else {
             return self.fold(test, result);
         };
         let key = (test.id, result.tool);
-        let (_, repeats) = self.repeats.entry(key).or_insert_with(|| (test, Repeats::default()));
+        let (_, repeats) = self
+            .repeats
+            .entry(key)
+            .or_insert_with(|| (test, Repeats::default()));
         repeats.runs += 1;
         repeats.failures += usize::from(result.status.is_failure());
-        if repeats.worst.as_ref().is_none_or(|worst| result.status > worst.status) {
+        if repeats
+            .worst
+            .as_ref()
+            .is_none_or(|worst| result.status > worst.status)
+        {
             repeats.worst = Some(result);
         }
-        if let Some((test, repeats)) = (repeats.runs == wanted).then(|| self.repeats.remove(&key)).flatten() {
+        if let Some((test, repeats)) = (repeats.runs == wanted)
+            .then(|| self.repeats.remove(&key))
+            .flatten()
+        {
             self.fold_repeats(test, repeats);
         }
     }
 
     fn fold_repeats(&mut self, test: TestRef<'a>, repeats: Repeats) {
-        let Some(mut worst) = repeats.worst else { return };
+        let Some(mut worst) = repeats.worst else {
+            return;
+        };
         if repeats.failures > 0 {
-            worst.notes.push(format!("it failed in {} of {} runs", repeats.failures, repeats.runs));
+            worst.notes.push(format!(
+                "it failed in {} of {} runs",
+                repeats.failures, repeats.runs
+            ));
         }
         self.fold(test, worst);
     }
 
     fn fold(&mut self, test: TestRef<'a>, mut result: TestResult) {
         for finding in &mut result.findings {
-            self.sources.resolve_finding(finding, &test.suite.binary.directory);
+            self.sources
+                .resolve_finding(finding, &test.suite.binary.directory);
         }
-        let may_be_echo = result.status.is_failure() && (result.tool != Pass::Native || result.device_fault);
-        match self.memcheck.get_mut(&test.id).map(|(_, memcheck)| memcheck) {
+        let may_be_echo =
+            result.status.is_failure() && (result.tool != Pass::Native || result.device_fault);
+        match self
+            .memcheck
+            .get_mut(&test.id)
+            .map(|(_, memcheck)| memcheck)
+        {
             Some(memcheck) if result.tool == Pass::MEMCHECK => {
                 let before = std::mem::replace(memcheck, Memcheck::Known(self.results.len()));
                 self.report(test, result);
                 if let Memcheck::Awaited(waiting) = before {
-                    waiting.into_iter().for_each(|result| self.fold(test, result));
+                    waiting
+                        .into_iter()
+                        .for_each(|result| self.fold(test, result));
                 }
             }
             Some(Memcheck::Awaited(waiting)) if may_be_echo => waiting.push(result),
@@ -103,7 +141,10 @@ impl<'a, 'r> Collector<'a, 'r> {
     pub fn report(&mut self, test: TestRef<'a>, mut result: TestResult) {
         if result.status.is_failure() {
             result.location = test.spec.location.clone();
-            result.location.iter_mut().for_each(|at| self.sources.resolve(at, &test.suite.binary.directory));
+            result
+                .location
+                .iter_mut()
+                .for_each(|at| self.sources.resolve(at, &test.suite.binary.directory));
             result.rerun = self.rerun(test, result.tool);
         } else if !self.options.libtest.show_output || result.status == Status::Skipped {
             result.output = String::new();
@@ -112,7 +153,10 @@ impl<'a, 'r> Collector<'a, 'r> {
             baseline.mark(&mut result);
         }
         self.has_failure |= result.fails_run();
-        self.reporter.event(Event::Finished { result: &result, spec: test.spec });
+        self.reporter.event(Event::Finished {
+            result: &result,
+            spec: test.spec,
+        });
         self.results.push(result);
     }
 
@@ -122,26 +166,56 @@ impl<'a, 'r> Collector<'a, 'r> {
         let mut words = test.suite.rerun.clone();
         words.extend(["--exact".into(), test.spec.name.clone()]);
         words.extend(
-            pass.tool().into_iter().flat_map(|tool| [format!("--sanitize={tool}"), "--no-native".into()]),
+            pass.tool()
+                .into_iter()
+                .flat_map(|tool| [format!("--sanitize={tool}"), "--no-native".into()]),
         );
-        let switches =
-            [("--include-ignored", test.spec.ignored.is_some()), ("--include-heavy", options.include_heavy)];
-        words.extend(switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.into()));
-        words.extend(options.scale.map(|scale| format!("--scale={scale}")));
-        words.extend(options.timeout.map(|limit| format!("--timeout={}", humantime::format_duration(limit))));
-        let paths = [("--config", &options.config), ("--sanitizer", &options.sanitizer)];
+        let switches = [
+            ("--include-ignored", test.spec.ignored.is_some()),
+            ("--include-heavy", options.include_heavy),
+        ];
         words.extend(
-            paths.into_iter().filter_map(|(flag, path)| Some(format!("{flag}={}", path.as_ref()?.display()))),
+            switches
+                .into_iter()
+                .filter(|(_, on)| *on)
+                .map(|(flag, _)| flag.into()),
+        );
+        words.extend(options.scale.map(|scale| format!("--scale={scale}")));
+        words.extend(
+            options
+                .timeout
+                .map(|limit| format!("--timeout={}", humantime::format_duration(limit))),
+        );
+        let paths = [
+            ("--config", &options.config),
+            ("--sanitizer", &options.sanitizer),
+        ];
+        words.extend(
+            paths
+                .into_iter()
+                .filter_map(|(flag, path)| Some(format!("{flag}={}", path.as_ref()?.display()))),
         );
         // shlex also quotes `=`, which no shell needs after the first word.
         let is_plain = |word: &str| {
             !word.is_empty()
-                && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=:/.,".contains(&byte))
+                && word
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_=:/.,".contains(&byte))
         };
         let quote = |word: String| {
-            if is_plain(&word) { Some(word) } else { Some(shlex::try_quote(&word).ok()?.into()) }
+            if is_plain(&word) {
+                Some(word)
+            } else {
+                Some(shlex::try_quote(&word).ok()?.into())
+            }
         };
-        Some(words.into_iter().map(quote).collect::<Option<Vec<_>>>()?.join(" "))
+        Some(
+            words
+                .into_iter()
+                .map(quote)
+                .collect::<Option<Vec<_>>>()?
+                .join(" "),
+        )
     }
 
     /// The results, sorted, with whatever an interrupted run still held back.
@@ -151,10 +225,13 @@ impl<'a, 'r> Collector<'a, 'r> {
         }
         for (test, memcheck) in std::mem::take(&mut self.memcheck).into_values() {
             if let Memcheck::Awaited(waiting) = memcheck {
-                waiting.into_iter().for_each(|result| self.report(test, result));
+                waiting
+                    .into_iter()
+                    .for_each(|result| self.report(test, result));
             }
         }
-        self.results.sort_unstable_by(|a, b| a.cell().cmp(&b.cell()));
+        self.results
+            .sort_unstable_by(|a, b| a.cell().cmp(&b.cell()));
         self.results
     }
 }

@@ -14,7 +14,10 @@ pub struct Error {
 impl Error {
     /// An error from its two halves.
     pub fn new(cause: impl Display, fix: impl Display) -> Self {
-        Self { cause: cause.to_string(), fix: fix.to_string() }
+        Self {
+            cause: cause.to_string(),
+            fix: fix.to_string(),
+        }
     }
 }
 

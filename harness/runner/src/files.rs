@@ -6,7 +6,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 /// Writes `path` so that a reader sees the old file or the whole new one, never a part.
-pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+pub fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
     let fill = |file: &File| {
         let mut out = BufWriter::with_capacity(1 << 16, file);
         write(&mut out)?;

@@ -31,7 +31,11 @@ pub struct History {
 }
 
 fn path(state: &Path, suite: &Description) -> PathBuf {
-    let hash = plan_hash([TestKey { package: &suite.package, binary: &suite.binary, test: "" }]);
+    let hash = plan_hash([TestKey {
+        package: &suite.package,
+        binary: &suite.binary,
+        test: "",
+    }]);
     let name: String = suite
         .binary
         .chars()
@@ -48,13 +52,18 @@ impl History {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let unusable =
-            |why: String| Error::new(format!("{} {why}", path.display()), "delete it to start a new history");
+        let unusable = |why: String| {
+            Error::new(
+                format!("{} {why}", path.display()),
+                "delete it to start a new history",
+            )
+        };
         match serde_json::from_str::<Self>(&files::read_text(&path)?) {
             Ok(history) if history.version == VERSION => Ok(history),
-            Ok(history) => {
-                Err(unusable(format!("has format {}, and this release reads {VERSION}", history.version)))
-            }
+            Ok(history) => Err(unusable(format!(
+                "has format {}, and this release reads {VERSION}",
+                history.version
+            ))),
             Err(error) => Err(unusable(format!("is damaged: {error}"))),
         }
     }
@@ -102,9 +111,9 @@ impl History {
                 false => past.failed.remove(&result.test),
             };
             match &result.profile {
-                Some(profile) if profile.peak_bytes >= NOTABLE_BYTES => {
-                    history.peak_bytes.insert(result.test.clone(), profile.peak_bytes)
-                }
+                Some(profile) if profile.peak_bytes >= NOTABLE_BYTES => history
+                    .peak_bytes
+                    .insert(result.test.clone(), profile.peak_bytes),
                 Some(_) => history.peak_bytes.remove(&result.test),
                 None => None,
             };
@@ -113,6 +122,8 @@ impl History {
             return Ok(());
         }
         history.version = VERSION;
-        files::replace(&path(state, suite), |out| Ok(serde_json::to_writer(out, &history)?))
+        files::replace(&path(state, suite), |out| {
+            Ok(serde_json::to_writer(out, &history)?)
+        })
     }
 }

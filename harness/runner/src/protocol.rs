@@ -11,7 +11,11 @@ pub use gputest_watch::Health;
 /// Changes whenever a message does, unless it only gains a field with a default.
 pub const VERSION: u32 = 2;
 /// The link section that marks our binaries. It holds [`VERSION`] as four little-endian bytes.
-pub const SECTION: &str = if cfg!(target_vendor = "apple") { "__gputest" } else { ".gputest" };
+pub const SECTION: &str = if cfg!(target_vendor = "apple") {
+    "__gputest"
+} else {
+    ".gputest"
+};
 /// The first argument of a worker. The second is its [`WorkerRole`]. Neither is a flag, as
 /// rusty-fork reads its process's arguments and refuses any flag that libtest lacks.
 pub const WORKER_WORD: &str = "gputest:worker";

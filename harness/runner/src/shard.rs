@@ -14,11 +14,16 @@ pub fn assign(tests: &[TestKey<'_>], count: u32, durations: Option<&Results>) ->
     let mut order: Vec<usize> = (0..tests.len()).collect();
     order.sort_unstable_by_key(|&at| (Reverse(weights[at]), tests[at]));
 
-    let mut loads: BinaryHeap<_> = (1..=count).take(tests.len()).map(|shard| Reverse((0, shard))).collect();
+    let mut loads: BinaryHeap<_> = (1..=count)
+        .take(tests.len())
+        .map(|shard| Reverse((0, shard)))
+        .collect();
     let mut shards = vec![1; tests.len()];
     // Tests that share a name cannot be told apart, so they stay together.
     for twins in order.chunk_by(|&a, &b| tests[a] == tests[b]) {
-        let Some(mut lightest) = loads.peek_mut() else { break };
+        let Some(mut lightest) = loads.peek_mut() else {
+            break;
+        };
         let Reverse((load, shard)) = &mut *lightest;
         for &at in twins {
             *load += weights[at];
@@ -35,7 +40,10 @@ fn weights(tests: &[TestKey<'_>], durations: Option<&Results>) -> Vec<u128> {
         *micros.entry(result.key()).or_default() += u128::from((result.seconds * 1e6) as u64);
     }
     let average = micros.values().sum::<u128>() / micros.len().max(1) as u128;
-    tests.iter().map(|key| micros.get(key).copied().unwrap_or(average).max(1)).collect()
+    tests
+        .iter()
+        .map(|key| micros.get(key).copied().unwrap_or(average).max(1))
+        .collect()
 }
 
 #[cfg(test)]
@@ -47,7 +55,11 @@ mod tests {
     use std::collections::BTreeSet;
 
     fn key(test: &str) -> TestKey<'_> {
-        TestKey { package: "p", binary: "b", test }
+        TestKey {
+            package: "p",
+            binary: "b",
+            test,
+        }
     }
 
     fn timed<'a>(times: impl IntoIterator<Item = (&'a str, f64)>) -> Results {
@@ -60,14 +72,20 @@ mod tests {
 
     #[test]
     fn deals_sorted_names_in_turn() {
-        assert_eq!(assign(&["e", "a", "c", "b", "d"].map(key), 2, None), [1, 1, 1, 2, 2]);
+        assert_eq!(
+            assign(&["e", "a", "c", "b", "d"].map(key), 2, None),
+            [1, 1, 1, 2, 2]
+        );
         assert_eq!(assign(&["b", "a", "b"].map(key), u32::MAX, None), [2, 1, 2]);
     }
 
     #[test]
     fn a_long_test_gets_a_shard_to_itself() {
         let earlier = timed([("a", 1.0), ("b", 5.0), ("b", 5.0), ("c", 1.0)]);
-        assert_eq!(assign(&["a", "b", "c", "new"].map(key), 2, Some(&earlier)), [2, 1, 2, 2]);
+        assert_eq!(
+            assign(&["a", "b", "c", "new"].map(key), 2, Some(&earlier)),
+            [2, 1, 2, 2]
+        );
     }
 
     proptest! {

@@ -20,7 +20,11 @@ pub struct Sources {
 impl Sources {
     /// Paths become relative to `root`. `built_in` is what that folder was called in the build.
     pub fn new(root: &Path, built_in: Option<&Path>) -> Self {
-        Self { root: root.into(), built_in: built_in.map(Into::into), files: HashMap::new() }
+        Self {
+            root: root.into(),
+            built_in: built_in.map(Into::into),
+            files: HashMap::new(),
+        }
     }
 
     /// Resolves every place of a finding. Relative paths may start from `directory` too.
@@ -29,7 +33,10 @@ impl Sources {
             self.resolve(&mut at, directory);
             (finding.file, finding.excerpt) = (Some(at.file), at.excerpt);
         }
-        for at in [&mut finding.other_access, &mut finding.launched_at].into_iter().flatten() {
+        for at in [&mut finding.other_access, &mut finding.launched_at]
+            .into_iter()
+            .flatten()
+        {
             self.resolve(at, directory);
         }
     }
@@ -37,10 +44,16 @@ impl Sources {
     /// Resolves one place.
     pub fn resolve(&mut self, at: &mut Location, directory: &Path) {
         let given = Path::new(&at.file);
-        let given =
-            self.built_in.as_ref().and_then(|built_in| given.strip_prefix(built_in).ok()).unwrap_or(given);
+        let given = self
+            .built_in
+            .as_ref()
+            .and_then(|built_in| given.strip_prefix(built_in).ok())
+            .unwrap_or(given);
         let candidates = [self.root.join(given), directory.join(given)];
-        let path = candidates.iter().find(|path| path.is_file()).map_or(given, PathBuf::as_path);
+        let path = candidates
+            .iter()
+            .find(|path| path.is_file())
+            .map_or(given, PathBuf::as_path);
         // A build script's `../kernels` is the same file as `kernels`.
         let path = if path.iter().any(|part| part == "..") {
             path.canonicalize().unwrap_or(path.into())
@@ -62,7 +75,11 @@ impl Sources {
             .or_insert_with_key(read)
             .as_deref()
             .and_then(|text| excerpt(text, at.line));
-        at.file = path.strip_prefix(&self.root).unwrap_or(&path).display().to_string();
+        at.file = path
+            .strip_prefix(&self.root)
+            .unwrap_or(&path)
+            .display()
+            .to_string();
     }
 }
 
@@ -74,6 +91,11 @@ fn excerpt(text: &str, line: u32) -> Option<Excerpt> {
         .lines()
         .skip(first_line as usize - 1)
         .take(before + 1 + CONTEXT_LINES as usize);
-    let lines: Vec<String> = lines.map(|line| line.chars().take(LONGEST_LINE).collect()).collect();
-    (lines.len() > before).then(|| Excerpt { first_line, text: lines.join("\n") })
+    let lines: Vec<String> = lines
+        .map(|line| line.chars().take(LONGEST_LINE).collect())
+        .collect();
+    (lines.len() > before).then(|| Excerpt {
+        first_line,
+        text: lines.join("\n"),
+    })
 }

@@ -49,7 +49,11 @@ pub struct Suite {
 impl Suite {
     /// The workspace-wide name of one of its tests.
     pub fn key<'a>(&'a self, test: &'a TestSpec) -> TestKey<'a> {
-        TestKey { package: &self.description.package, binary: &self.description.binary, test: &test.name }
+        TestKey {
+            package: &self.description.package,
+            binary: &self.description.binary,
+            test: &test.name,
+        }
     }
 }
 
@@ -57,15 +61,18 @@ impl Suite {
 pub fn build_id(suites: &[Suite]) -> Result<String, Error> {
     let of_binary = |path: &Path| -> io::Result<u64> {
         let cache = ReadCache::new(File::open(path)?);
-        let linked = ElfFile64::<Endianness, _>::parse(&cache).ok().and_then(|elf| elf.build_id().ok()?);
+        let linked = ElfFile64::<Endianness, _>::parse(&cache)
+            .ok()
+            .and_then(|elf| elf.build_id().ok()?);
         // The linker's own hash saves reading a large binary.
         linked.map_or_else(|| Ok(xxh3_64(&std::fs::read(path)?)), |id| Ok(xxh3_64(id)))
     };
     let add = |sum: u64, suite: &Suite| match of_binary(&suite.binary.path) {
         Ok(hash) => Ok(sum.wrapping_add(hash)),
-        Err(error) => {
-            Err(Error::new(format!("cannot read {}: {error}", suite.binary.path.display()), "build it again"))
-        }
+        Err(error) => Err(Error::new(
+            format!("cannot read {}: {error}", suite.binary.path.display()),
+            "build it again",
+        )),
     };
     Ok(format!("{:016x}", suites.iter().try_fold(0, add)?))
 }

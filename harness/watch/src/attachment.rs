@@ -16,9 +16,11 @@ pub fn is_loaded() -> bool {
 fn is_trace(name: &OsStr, value: &OsStr) -> bool {
     match name.to_str() {
         // Profilers inject through the same variables, with other libraries.
-        Some("LD_PRELOAD" | "CUDA_INJECTION64_PATH") => ["libsanitizer-collection", "compute-sanitizer"]
-            .iter()
-            .any(|part| value.to_string_lossy().contains(part)),
+        Some("LD_PRELOAD" | "CUDA_INJECTION64_PATH") => {
+            ["libsanitizer-collection", "compute-sanitizer"]
+                .iter()
+                .any(|part| value.to_string_lossy().contains(part))
+        }
         name => name.is_some_and(|name| name.starts_with("NV_SANITIZER_INJECTION_")),
     }
 }
@@ -31,8 +33,14 @@ mod tests {
     fn other_preloads_are_no_sanitizer() {
         let trace = |name: &str, value: &str| is_trace(name.as_ref(), value.as_ref());
         assert!(trace("NV_SANITIZER_INJECTION_PORT_BASE", "49152"));
-        assert!(trace("LD_PRELOAD", "/a/libjemalloc.so:/b/libsanitizer-collection.so"));
+        assert!(trace(
+            "LD_PRELOAD",
+            "/a/libjemalloc.so:/b/libsanitizer-collection.so"
+        ));
         assert!(!trace("LD_PRELOAD", "/usr/lib/libasan.so.8"));
-        assert!(!trace("CUDA_INJECTION64_PATH", "/opt/nsight/libToolsInjection64.so"));
+        assert!(!trace(
+            "CUDA_INJECTION64_PATH",
+            "/opt/nsight/libToolsInjection64.so"
+        ));
     }
 }

@@ -26,7 +26,10 @@ pub struct Devices {
 
 fn hold(driver: &Driver, device: c_int) -> Result<Held, Code> {
     let context = driver.retain_primary(device)?;
-    Ok(Held { context, id: driver.context_id(context).ok() })
+    Ok(Held {
+        context,
+        id: driver.context_id(context).ok(),
+    })
 }
 
 fn health(synchronized: Result<(), Code>) -> Health {
@@ -46,7 +49,9 @@ impl Devices {
             let first = *devices.first().ok_or(Code::NO_DEVICE)?;
             // Asking a driver for an attribute that it does not know is an API error.
             let has_pools = driver.version()? >= POOLS_SINCE
-                && driver.device_attribute(MEMORY_POOLS_SUPPORTED, first).is_ok_and(|has| has != 0);
+                && driver
+                    .device_attribute(MEMORY_POOLS_SUPPORTED, first)
+                    .is_ok_and(|has| has != 0);
             Ok(Self {
                 driver,
                 has_pools,
@@ -57,8 +62,11 @@ impl Devices {
 
     /// Makes the first device's context, unless it is held already, and keeps it.
     pub fn open_first(&self) -> Result<(), Code> {
-        if let Some((device, place @ None)) =
-            self.held.lock().unwrap_or_else(PoisonError::into_inner).first_mut()
+        if let Some((device, place @ None)) = self
+            .held
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .first_mut()
         {
             *place = Some(gputest_own_calls(|| hold(self.driver, *device))?);
         }
@@ -68,12 +76,19 @@ impl Devices {
     /// The first device's free memory in bytes.
     pub fn free_bytes(&self) -> Option<u64> {
         self.bind();
-        gputest_own_calls(|| self.driver.free_memory()).ok().map(|bytes| bytes as u64)
+        gputest_own_calls(|| self.driver.free_memory())
+            .ok()
+            .map(|bytes| bytes as u64)
     }
 
     /// Makes the first device current, for a test that calls the driver directly.
     pub fn bind(&self) {
-        if let Some((_, Some(held))) = self.held.lock().unwrap_or_else(PoisonError::into_inner).first() {
+        if let Some((_, Some(held))) = self
+            .held
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .first()
+        {
             let _ = gputest_own_calls(|| self.driver.set_context(held.context));
         }
     }
@@ -87,24 +102,37 @@ impl Devices {
     /// What is wrong with the contexts that are current on this thread. It calls on any that was
     /// released meanwhile, and memcheck reports that.
     fn check_own(&self) -> Option<Health> {
-        let (driver, all) = (self.driver, self.held.lock().unwrap_or_else(PoisonError::into_inner));
+        let (driver, all) = (
+            self.driver,
+            self.held.lock().unwrap_or_else(PoisonError::into_inner),
+        );
         gputest_own_calls(|| {
-            let is_held =
-                |context| all.iter().any(|(_, held)| held.is_some_and(|held| held.context == context));
+            let is_held = |context| {
+                all.iter()
+                    .any(|(_, held)| held.is_some_and(|held| held.context == context))
+            };
             let stack = std::iter::from_fn(|| {
                 let own = !is_held(driver.current_context()?);
-                let found = if own { health(driver.synchronize()) } else { Health::Good };
+                let found = if own {
+                    health(driver.synchronize())
+                } else {
+                    Health::Good
+                };
                 driver.pop_context().ok().map(|_| found)
             });
             // A test may destroy a context of its own.
-            stack.take(64).find(|found| !matches!(found, Health::Good | Health::Reset))
+            stack
+                .take(64)
+                .find(|found| !matches!(found, Health::Good | Health::Reset))
         })
     }
 
     /// Waits for the primary contexts, on any thread.
     pub fn check_primaries(&self) -> Health {
         let mut all = self.held.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut found = all.iter_mut().map(|(device, held)| self.check_primary(*device, held));
+        let mut found = all
+            .iter_mut()
+            .map(|(device, held)| self.check_primary(*device, held));
         gputest_own_calls(|| found.find(|found| *found != Health::Good)).unwrap_or_default()
     }
 
@@ -113,9 +141,17 @@ impl Devices {
     fn synchronize(&self, device: c_int) -> Result<(), Code> {
         const KEPT_BYTES: u64 = 64 << 20;
         let driver = self.driver;
-        let pool = self.has_pools.then(|| driver.current_pool(device).ok()).flatten();
+        let pool = self
+            .has_pools
+            .then(|| driver.current_pool(device).ok())
+            .flatten();
         let raised = pool.and_then(|pool| {
-            Some((pool, driver.swap_release_threshold(pool, |own| own.max(KEPT_BYTES)).ok()?))
+            Some((
+                pool,
+                driver
+                    .swap_release_threshold(pool, |own| own.max(KEPT_BYTES))
+                    .ok()?,
+            ))
         });
         let synchronized = driver.synchronize();
         raised.and_then(|(pool, own)| driver.swap_release_threshold(pool, |_| own).ok());
@@ -128,11 +164,17 @@ impl Devices {
         if held.is_none() && is_active == Ok(true) {
             *held = hold(driver, device).ok();
         }
-        let Some(Held { context, id }) = *held else { return Health::Good };
+        let Some(Held { context, id }) = *held else {
+            return Health::Good;
+        };
         if is_active == Ok(false) {
             return Health::Reset;
         }
-        match health(driver.set_context(context).and_then(|()| self.synchronize(device))) {
+        match health(
+            driver
+                .set_context(context)
+                .and_then(|()| self.synchronize(device)),
+        ) {
             Health::Good if id.is_some() && driver.context_id(context).ok() != id => Health::Reset,
             found => found,
         }

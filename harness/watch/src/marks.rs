@@ -63,7 +63,11 @@ mod tests {
         super::in_slot(Some(0xa07), &mut || {
             text = super::gputest_own_calls(Backtrace::force_capture).to_string()
         });
-        let digits: String = text.split(SLOT_FRAME).skip(1).map(|rest| &rest[..1]).collect();
+        let digits: String = text
+            .split(SLOT_FRAME)
+            .skip(1)
+            .map(|rest| &rest[..1])
+            .collect();
         assert_eq!(digits, "a07");
         assert!(text.contains(OWN_FRAME));
     }

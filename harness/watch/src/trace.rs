@@ -53,30 +53,44 @@ pub fn take(had_children: bool) -> Trace {
 impl Tally {
     fn add(&mut self, event: Event<'_>) {
         match event {
-            Event::Launch { name, threads, shared } => {
+            Event::Launch {
+                name,
+                threads,
+                shared,
+            } => {
                 let used = self.trace.kernels.entry(name).or_default();
-                (used.launches, used.threads) = (used.launches + 1, used.threads.saturating_add(threads));
+                (used.launches, used.threads) =
+                    (used.launches + 1, used.threads.saturating_add(threads));
                 used.shared |= shared;
                 self.trace.profile.launches += 1;
                 self.trace.profile.shared_launches += u64::from(shared);
             }
             Event::GraphLaunch => self.trace.opaque = true,
             Event::Timing => self.trace.times_gpu = true,
-            Event::Alloc { address, bytes, managed } => {
+            Event::Alloc {
+                address,
+                bytes,
+                managed,
+            } => {
                 // One pooled allocation may be announced twice.
                 self.free(address);
                 self.live.insert(address, (bytes, self.test));
                 self.held_bytes += bytes;
-                *(if bytes >= POOL_BYTES { &mut self.large_blocks } else { &mut self.small_allocations }) +=
-                    1;
+                *(if bytes >= POOL_BYTES {
+                    &mut self.large_blocks
+                } else {
+                    &mut self.small_allocations
+                }) += 1;
                 let profile = &mut self.trace.profile;
                 profile.peak_bytes = profile.peak_bytes.max(self.held_bytes);
                 profile.managed_bytes += if managed { bytes } else { 0 };
             }
             Event::Free { address } => self.free(address),
-            Event::Module { cubin } => {
-                self.trace.loaded.extend(self.list_kernels.and_then(|list| list(cubin)).unwrap_or_default())
-            }
+            Event::Module { cubin } => self.trace.loaded.extend(
+                self.list_kernels
+                    .and_then(|list| list(cubin))
+                    .unwrap_or_default(),
+            ),
         }
     }
 

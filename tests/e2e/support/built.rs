@@ -12,17 +12,38 @@ pub const WORKSPACE: &str = env!("CARGO_MANIFEST_DIR");
 static FILES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
     // With `--workspace`, features resolve as in `cargo test --workspace`, and its libraries are reused.
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--workspace", "--bins", "--examples", "--message-format=json-render-diagnostics"])
-        .args(["--test=plain-libtest", "--test=plain-adopted", "--test=forgot-harness"])
+        .args([
+            "build",
+            "--workspace",
+            "--bins",
+            "--examples",
+            "--message-format=json-render-diagnostics",
+        ])
+        .args([
+            "--test=plain-libtest",
+            "--test=plain-adopted",
+            "--test=forgot-harness",
+        ])
         .current_dir(WORKSPACE)
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let file = |message: Value| {
         let is_library = message["target"]["crate_types"][0] == "cdylib";
-        let path = if is_library { &message["filenames"][0] } else { &message["executable"] };
-        Some((message["target"]["name"].as_str()?.to_owned(), original(path.as_str()?.into())))
+        let path = if is_library {
+            &message["filenames"][0]
+        } else {
+            &message["executable"]
+        };
+        Some((
+            message["target"]["name"].as_str()?.to_owned(),
+            original(path.as_str()?.into()),
+        ))
     };
     messages.map(Result::unwrap).filter_map(file).collect()
 });
@@ -31,8 +52,15 @@ static FILES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
 /// test. The file in `deps` that it shares stays.
 fn original(link: PathBuf) -> PathBuf {
     let inode = link.metadata().unwrap().ino();
-    let mut siblings = link.with_file_name("deps").read_dir().into_iter().flatten().flatten();
-    siblings.find(|file| file.metadata().is_ok_and(|it| it.ino() == inode)).map_or(link, |file| file.path())
+    let mut siblings = link
+        .with_file_name("deps")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten();
+    siblings
+        .find(|file| file.metadata().is_ok_and(|it| it.ino() == inode))
+        .map_or(link, |file| file.path())
 }
 
 /// The program or shared library of a Cargo target.

@@ -47,31 +47,53 @@ impl Running {
     pub(super) fn start(mut command: Command, sandbox: Arc<TempDir>) -> Self {
         let files = TempDir::new_in(&*sandbox).unwrap();
         let path = |name| files.path().join(name);
-        let line = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
-        command.env("STAND_IN_JOURNAL", path("journal")).env("GPUTEST_JSON", path("results.json"));
-        command.stdout(File::create(path("stdout")).unwrap()).stderr(File::create(path("stderr")).unwrap());
+        let line = format!(
+            "{:?} {:?}",
+            command.get_program(),
+            command.get_args().collect::<Vec<_>>()
+        );
+        command
+            .env("STAND_IN_JOURNAL", path("journal"))
+            .env("GPUTEST_JSON", path("results.json"));
+        command
+            .stdout(File::create(path("stdout")).unwrap())
+            .stderr(File::create(path("stderr")).unwrap());
         // A test that reads its input must get neither this text nor the worker's channel.
         fs::write(path("stdin"), "typed by the user\n").unwrap();
         command.stdin(Stdio::from(File::open(path("stdin")).unwrap()));
-        Self { pid: command.process_group(0).spawn().unwrap().id() as i32, files, line, sandbox }
+        Self {
+            pid: command.process_group(0).spawn().unwrap().id() as i32,
+            files,
+            line,
+            sandbox,
+        }
     }
 
     fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.files.path().join(name)).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&fs::read(self.files.path().join(name)).unwrap_or_default())
+            .into_owned()
     }
 
     pub fn journal(&self) -> Vec<Entry> {
         let entry = |line: &str| {
             let mut fields = line.splitn(3, '\t');
             let (event, pid) = (fields.next()?.into(), fields.next()?.parse().ok()?);
-            Some(Entry { event, pid, detail: fields.next()?.into() })
+            Some(Entry {
+                event,
+                pid,
+                detail: fields.next()?.into(),
+            })
         };
         self.read("journal").lines().filter_map(entry).collect()
     }
 
     /// Returns once a scene has reached the point where it hangs.
     pub fn until_it_hangs(self) -> Self {
-        assert!(wait_until(|| self.read("journal").contains("hanging\t")), "{}", self.read("stdout"));
+        assert!(
+            wait_until(|| self.read("journal").contains("hanging\t")),
+            "{}",
+            self.read("stdout")
+        );
         self
     }
 
@@ -85,9 +107,16 @@ impl Running {
         // SAFETY: the struct is plain numbers.
         let (mut status, mut usage) = (0, unsafe { mem::zeroed::<libc::rusage>() });
         // SAFETY: both pointers are to live locals.
-        if !wait_until(|| unsafe { libc::wait4(self.pid, &mut status, libc::WNOHANG, &mut usage) } != 0) {
+        if !wait_until(
+            || unsafe { libc::wait4(self.pid, &mut status, libc::WNOHANG, &mut usage) } != 0,
+        ) {
             self.signal(libc::SIGKILL, true);
-            panic!("{} hung:\n{}{}", self.line, self.read("stdout"), self.read("stderr"));
+            panic!(
+                "{} hung:\n{}{}",
+                self.line,
+                self.read("stdout"),
+                self.read("stderr")
+            );
         }
         Run {
             status: ExitStatus::from_raw(status),
@@ -118,7 +147,11 @@ pub struct Run {
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\n{} ({})\n{:.20000}{:.20000}", self.line, self.status, self.stdout, self.stderr)
+        write!(
+            f,
+            "\n{} ({})\n{:.20000}{:.20000}",
+            self.line, self.status, self.stdout, self.stderr
+        )
     }
 }
 
@@ -131,13 +164,19 @@ impl Run {
 
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "{text:?} is missing:{self}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "{text:?} is missing:{self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(&self, text: &str) -> &Self {
-        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "{text:?} is there:{self}");
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "{text:?} is there:{self}"
+        );
         self
     }
 
@@ -149,7 +188,11 @@ impl Run {
     /// The result with this label: `name`, or `name [tool]`.
     #[track_caller]
     pub fn result(&self, label: &str) -> TestResult {
-        let found = self.results().results.into_iter().find(|result| result.label() == label);
+        let found = self
+            .results()
+            .results
+            .into_iter()
+            .find(|result| result.label() == label);
         found.unwrap_or_else(|| panic!("{label} has no result:{self}"))
     }
 
@@ -157,8 +200,11 @@ impl Run {
     #[track_caller]
     pub fn with_status(&self, status: Status) -> Vec<String> {
         let results = self.results().results;
-        let mut labels: Vec<_> =
-            results.iter().filter(|it| it.status == status).map(TestResult::label).collect();
+        let mut labels: Vec<_> = results
+            .iter()
+            .filter(|it| it.status == status)
+            .map(TestResult::label)
+            .collect();
         labels.sort();
         labels
     }
@@ -169,7 +215,10 @@ impl Run {
         let result = self.result(label);
         assert_eq!(result.status, status, "{label}{self}");
         let mut texts = result.reason.iter().chain(&result.notes);
-        assert!(why.is_empty() || texts.any(|text| text.contains(why)), "no {why:?} in {result:#?}{self}");
+        assert!(
+            why.is_empty() || texts.any(|text| text.contains(why)),
+            "no {why:?} in {result:#?}{self}"
+        );
         self
     }
 
@@ -177,10 +226,16 @@ impl Run {
     #[track_caller]
     pub fn fails_only(&self, labels: &[&str]) -> &Self {
         let results = self.results().results;
-        let is_bystander = |it: &TestResult| it.test.starts_with("before::") || it.test.starts_with("then::");
-        let wrong =
-            |it: &&TestResult| it.status.is_failure() || is_bystander(it) && it.status != Status::Passed;
-        let mut failed: Vec<String> = results.iter().filter(wrong).map(TestResult::label).collect();
+        let is_bystander =
+            |it: &TestResult| it.test.starts_with("before::") || it.test.starts_with("then::");
+        let wrong = |it: &&TestResult| {
+            it.status.is_failure() || is_bystander(it) && it.status != Status::Passed
+        };
+        let mut failed: Vec<String> = results
+            .iter()
+            .filter(wrong)
+            .map(TestResult::label)
+            .collect();
         failed.sort();
         assert_eq!(failed, labels, "{self}");
         self.exits(if labels.is_empty() { 0 } else { 101 })
@@ -189,7 +244,10 @@ impl Run {
     /// Asserts that tests ran, and that none failed.
     #[track_caller]
     pub fn is_green(&self) -> &Self {
-        assert!(!self.with_status(Status::Passed).is_empty(), "nothing passed:{self}");
+        assert!(
+            !self.with_status(Status::Passed).is_empty(),
+            "nothing passed:{self}"
+        );
         self.fails_only(&[])
     }
 
@@ -197,27 +255,48 @@ impl Run {
     #[track_caller]
     pub fn finding(&self, label: &str, kind: Kind) -> Finding {
         let mut findings = self.result(label).findings;
-        assert_eq!(findings.iter().map(|it| it.kind).collect::<Vec<_>>(), [kind], "{label}{self}");
+        assert_eq!(
+            findings.iter().map(|it| it.kind).collect::<Vec<_>>(),
+            [kind],
+            "{label}{self}"
+        );
         findings.remove(0)
     }
 
     /// The details of the journal's entries for `event`, in order.
     pub fn noted(&self, event: &str) -> Vec<&str> {
-        self.journal.iter().filter(|it| it.event == event).map(|it| it.detail.as_str()).collect()
+        self.journal
+            .iter()
+            .filter(|it| it.event == event)
+            .map(|it| it.detail.as_str())
+            .collect()
     }
 
     /// The process that first ran `test`.
     #[track_caller]
     pub fn process_of(&self, test: &str) -> u32 {
-        let entry = self.journal.iter().find(|it| it.event == "ran" && it.detail == test);
-        entry.unwrap_or_else(|| panic!("{test} did not run:{self}")).pid
+        let entry = self
+            .journal
+            .iter()
+            .find(|it| it.event == "ran" && it.detail == test);
+        entry
+            .unwrap_or_else(|| panic!("{test} did not run:{self}"))
+            .pid
     }
 
     /// Asserts that every process in the journal ends: workers, sanitizers and tests' children.
     #[track_caller]
     pub fn leaves_no_process(&self) -> &Self {
-        let children = self.noted("child").into_iter().map(|pid| pid.parse().unwrap());
-        let mut alive: Vec<u32> = self.journal.iter().map(|it| it.pid).chain(children).collect();
+        let children = self
+            .noted("child")
+            .into_iter()
+            .map(|pid| pid.parse().unwrap());
+        let mut alive: Vec<u32> = self
+            .journal
+            .iter()
+            .map(|it| it.pid)
+            .chain(children)
+            .collect();
         // A zombie has no command line. In a container, nobody may ever reap it.
         let is_alive =
             |pid: &u32| fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| !line.is_empty());

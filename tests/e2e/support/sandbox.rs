@@ -30,12 +30,19 @@ impl Sandbox {
     pub fn new() -> Self {
         // A space and a percent sign, which a command line or a log's path could get wrong.
         let folder = Arc::new(TempDir::with_prefix("gputest 100% ").unwrap());
-        let sandbox = Self { folder, variables: Vec::new() }.driver("stand_in_cuda");
+        let sandbox = Self {
+            folder,
+            variables: Vec::new(),
+        }
+        .driver("stand_in_cuda");
         fs::create_dir(sandbox.path("bin")).unwrap();
         let sanitizer = sandbox.path("bin/compute-sanitizer");
         symlink(built("stand-in-sanitizer"), &sanitizer).unwrap();
         let (state, folder) = (sandbox.path("state"), sandbox.folder.path().to_owned());
-        sandbox.env("GPUTEST_SANITIZER", sanitizer).env("GPUTEST_STATE_DIR", state).env("TMPDIR", folder)
+        sandbox
+            .env("GPUTEST_SANITIZER", sanitizer)
+            .env("GPUTEST_STATE_DIR", state)
+            .env("TMPDIR", folder)
     }
 
     /// Installs that target as the CUDA driver.
@@ -59,7 +66,10 @@ impl Sandbox {
 
     /// Makes that shell command the Cargo runner. It finds this folder in `$SANDBOX`.
     pub fn runner(self, command: &str) -> Self {
-        let variable = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH.to_uppercase());
+        let variable = format!(
+            "CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER",
+            env::consts::ARCH.to_uppercase()
+        );
         // The variable is split at spaces, which the folder's path has.
         self.clone()
             .env("SANDBOX", self.folder.path())
@@ -79,16 +89,29 @@ impl Sandbox {
 
     /// A command that runs here, free of the settings of whatever runs these tests.
     pub fn command(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
-        const INHERITED: &[&str] =
-            &["GPUTEST_", "NEXTEST", "RUST_TEST_", "RUST_BACKTRACE", "CUDA_VISIBLE", "CLICOLOR"];
+        const INHERITED: &[&str] = &[
+            "GPUTEST_",
+            "NEXTEST",
+            "RUST_TEST_",
+            "RUST_BACKTRACE",
+            "CUDA_VISIBLE",
+            "CLICOLOR",
+        ];
         let mut command = Command::new(program.as_ref());
         for (name, _) in env::vars_os() {
-            if INHERITED.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if INHERITED
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }
-        command.envs(self.variables.iter().cloned()).env_remove("GITHUB_ACTIONS");
-        command.args(arguments.split_whitespace()).current_dir(self.folder.path());
+        command
+            .envs(self.variables.iter().cloned())
+            .env_remove("GITHUB_ACTIONS");
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.folder.path());
         command
     }
 
@@ -113,8 +136,10 @@ impl Sandbox {
 
     /// Runs `cargo gputest` on one test target of this workspace.
     pub fn cargo_gputest(&self, target: &str, arguments: &str) -> Run {
-        let mut command =
-            self.command(built("cargo-gputest"), &format!("--workspace --test {target} {arguments}"));
+        let mut command = self.command(
+            built("cargo-gputest"),
+            &format!("--workspace --test {target} {arguments}"),
+        );
         command.current_dir(WORKSPACE);
         if self.path("gputest.toml").exists() {
             command.arg("--config").arg(self.path("gputest.toml"));

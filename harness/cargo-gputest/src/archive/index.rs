@@ -9,7 +9,11 @@ use std::path::{Component, Path, PathBuf};
 /// The index's name in the archive.
 pub const INDEX: &str = "gputest-archive.json";
 /// The name of the executable in the archive.
-pub const EXECUTABLE: &str = if cfg!(windows) { "cargo-gputest.exe" } else { "cargo-gputest" };
+pub const EXECUTABLE: &str = if cfg!(windows) {
+    "cargo-gputest.exe"
+} else {
+    "cargo-gputest"
+};
 
 /// Where the file at `path` is in the archive.
 pub fn stored(path: &Path) -> PathBuf {
@@ -33,7 +37,10 @@ pub struct Writer {
 
 impl Writer {
     pub fn current() -> Self {
-        Self { release: env!("CARGO_PKG_VERSION").into(), protocol: gputest_runner::protocol::VERSION }
+        Self {
+            release: env!("CARGO_PKG_VERSION").into(),
+            protocol: gputest_runner::protocol::VERSION,
+        }
     }
 }
 

@@ -29,7 +29,9 @@ fn wants(path: &Path) -> Option<Wants> {
         match entry.tag32(endian) {
             Some(DT_NEEDED) => wants.libraries.push(text()?.into()),
             Some(DT_RPATH | DT_RUNPATH) => {
-                let folders = text()?.replace("${ORIGIN}", origin).replace("$ORIGIN", origin);
+                let folders = text()?
+                    .replace("${ORIGIN}", origin)
+                    .replace("$ORIGIN", origin);
                 wants.folders.extend(folders.split(':').map(PathBuf::from));
             }
             _ => {}
@@ -41,7 +43,11 @@ fn wants(path: &Path) -> Option<Wants> {
 /// The libraries that `programs` need, directly or not, from the folders that Cargo puts on the
 /// library path or from a run path for which `is_ours` holds. The rest, such as the driver and the
 /// toolkit, are the other machine's to provide.
-pub fn needed(programs: &[&Path], cargos: &[PathBuf], is_ours: impl Fn(&Path) -> bool) -> BTreeSet<PathBuf> {
+pub fn needed(
+    programs: &[&Path],
+    cargos: &[PathBuf],
+    is_ours: impl Fn(&Path) -> bool,
+) -> BTreeSet<PathBuf> {
     let mut found = BTreeSet::new();
     let mut folders = cargos.to_vec();
     let mut unread: Vec<PathBuf> = programs.iter().map(PathBuf::from).collect();
@@ -53,7 +59,10 @@ pub fn needed(programs: &[&Path], cargos: &[PathBuf], is_ours: impl Fn(&Path) ->
             }
         }
         for name in wants.libraries {
-            let library = folders.iter().map(|folder| folder.join(&name)).find(|path| path.is_file());
+            let library = folders
+                .iter()
+                .map(|folder| folder.join(&name))
+                .find(|path| path.is_file());
             unread.extend(library.filter(|library| found.insert(library.clone())));
         }
     }

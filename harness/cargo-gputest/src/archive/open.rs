@@ -27,19 +27,33 @@ impl Archive {
                 "give them to `cargo gputest archive`",
             ));
         }
-        let make = || tempfile::Builder::new().prefix("archive-").tempdir_in(parent);
-        let folder = fs::create_dir_all(parent).and_then(|()| make()).map_err(|error| {
-            Error::new(
-                format!("cannot unpack into {}: {error}", parent.display()),
-                "name a folder that you can write to with --state-dir",
-            )
-        })?;
+        let make = || {
+            tempfile::Builder::new()
+                .prefix("archive-")
+                .tempdir_in(parent)
+        };
+        let folder = fs::create_dir_all(parent)
+            .and_then(|()| make())
+            .map_err(|error| {
+                Error::new(
+                    format!("cannot unpack into {}: {error}", parent.display()),
+                    "name a folder that you can write to with --state-dir",
+                )
+            })?;
         let index = unpack(file, folder.path())?;
-        let is_checkout =
-            |folder: &&Path| index.tests.iter().all(|entry| has_package(folder, &index.root, entry));
+        let is_checkout = |folder: &&Path| {
+            index
+                .tests
+                .iter()
+                .all(|entry| has_package(folder, &index.root, entry))
+        };
         let here = env::current_dir().unwrap_or_default();
         let checkout = here.ancestors().find(is_checkout).map(PathBuf::from);
-        Ok(Self { folder, index, checkout })
+        Ok(Self {
+            folder,
+            index,
+            checkout,
+        })
     }
 
     /// The workspace root on the build machine.
@@ -49,13 +63,19 @@ impl Archive {
 
     /// What stands for it here.
     pub fn root(&self) -> PathBuf {
-        self.checkout.clone().unwrap_or_else(|| self.carried(&self.index.root))
+        self.checkout
+            .clone()
+            .unwrap_or_else(|| self.carried(&self.index.root))
     }
 
     /// The config: the checkout's where there is one, else the copy that was carried.
     pub fn config(&self) -> Option<PathBuf> {
         let path = self.index.config.as_deref()?;
-        Some(self.moved(path).filter(|path| path.is_file()).unwrap_or_else(|| self.carried(path)))
+        Some(
+            self.moved(path)
+                .filter(|path| path.is_file())
+                .unwrap_or_else(|| self.carried(path)),
+        )
     }
 
     /// What the build left out.
@@ -70,12 +90,27 @@ impl Archive {
             (packages.package.is_empty() || packages.package.contains(&entry.package))
                 && !packages.exclude.contains(&entry.package)
         };
-        let has = |target: &Target| entries.iter().filter(in_packages).any(|entry| entry.target == *target);
-        let unknown_package =
-            packages.package.iter().find(|name| entries.iter().all(|e| e.package != **name));
-        let unknown_target =
-            || flags.targets.named().find(|target| !has(target)).map(|target| target.words().join(" "));
-        if let Some(flag) = unknown_package.map(|name| format!("-p {name}")).or_else(unknown_target) {
+        let has = |target: &Target| {
+            entries
+                .iter()
+                .filter(in_packages)
+                .any(|entry| entry.target == *target)
+        };
+        let unknown_package = packages
+            .package
+            .iter()
+            .find(|name| entries.iter().all(|e| e.package != **name));
+        let unknown_target = || {
+            flags
+                .targets
+                .named()
+                .find(|target| !has(target))
+                .map(|target| target.words().join(" "))
+        };
+        if let Some(flag) = unknown_package
+            .map(|name| format!("-p {name}"))
+            .or_else(unknown_target)
+        {
             let known = entries
                 .iter()
                 .map(|entry| format!("-p {} {}", entry.package, entry.target.words().join(" ")));
@@ -84,8 +119,10 @@ impl Archive {
                 format!("use one of: {}", known.collect::<Vec<_>>().join(", ")),
             ));
         }
-        let taken =
-            entries.iter().filter(in_packages).filter(|entry| flags.targets.take(&entry.target, entry.uses));
+        let taken = entries
+            .iter()
+            .filter(in_packages)
+            .filter(|entry| flags.targets.take(&entry.target, entry.uses));
         taken.map(|entry| self.test(entry)).collect()
     }
 
@@ -99,7 +136,11 @@ impl Archive {
             manifest: here(&entry.manifest),
             source: here(&entry.source),
             binary: self.binary(&entry.binary)?,
-            sanitized: entry.sanitized.as_ref().map(|program| self.binary(program)).transpose()?,
+            sanitized: entry
+                .sanitized
+                .as_ref()
+                .map(|program| self.binary(program))
+                .transpose()?,
         })
     }
 
@@ -110,24 +151,44 @@ impl Archive {
                 "name another folder with --state-dir",
             )
         };
-        let directory = self.moved(&program.directory).unwrap_or_else(|| self.carried(&program.directory));
+        let directory = self
+            .moved(&program.directory)
+            .unwrap_or_else(|| self.carried(&program.directory));
         fs::create_dir_all(&directory).map_err(|error| unusable(&error))?;
 
         let defaults = self.index.env_defaults.iter();
-        let defaults =
-            defaults.filter(|(name, _)| env::var_os(name).is_none() && !program.env.contains_key(*name));
-        let mut env: Vec<_> =
-            defaults.chain(&program.env).map(|(name, value)| (name.into(), self.moved_word(value))).collect();
+        let defaults = defaults
+            .filter(|(name, _)| env::var_os(name).is_none() && !program.env.contains_key(*name));
+        let mut env: Vec<_> = defaults
+            .chain(&program.env)
+            .map(|(name, value)| (name.into(), self.moved_word(value)))
+            .collect();
         let inherited = env::var_os(LIBRARY_PATH).filter(|value| !value.is_empty());
-        let folders = program.library_path.iter().map(|folder| self.carried(folder));
+        let folders = program
+            .library_path
+            .iter()
+            .map(|folder| self.carried(folder));
         let folders = env::join_paths(folders.chain(inherited.iter().flat_map(env::split_paths)));
-        env.push((LIBRARY_PATH.into(), folders.map_err(|error| unusable(&error))?));
+        env.push((
+            LIBRARY_PATH.into(),
+            folders.map_err(|error| unusable(&error))?,
+        ));
 
         let runner = match env::var(cargo::runner_variable(&self.index.platform)) {
             Ok(words) => words.split_whitespace().map(OsString::from).collect(),
-            Err(_) => program.runner.iter().map(|word| self.moved_word(word)).collect(),
+            Err(_) => program
+                .runner
+                .iter()
+                .map(|word| self.moved_word(word))
+                .collect(),
         };
-        Ok(Binary { harness: program.harness, path: self.carried(&program.path), runner, directory, env })
+        Ok(Binary {
+            harness: program.harness,
+            path: self.carried(&program.path),
+            runner,
+            directory,
+            env,
+        })
     }
 
     /// Where the archive's copy of a file is.
@@ -137,23 +198,34 @@ impl Archive {
 
     /// Where a path in the build's workspace or target folder is now.
     fn moved(&self, path: &Path) -> Option<PathBuf> {
-        if self.index.outputs.iter().any(|output| path.starts_with(output)) {
+        if self
+            .index
+            .outputs
+            .iter()
+            .any(|output| path.starts_with(output))
+        {
             return Some(self.carried(path));
         }
         path.strip_prefix(&self.index.root).ok()?;
-        let Some(checkout) = &self.checkout else { return Some(self.carried(path)) };
+        let Some(checkout) = &self.checkout else {
+            return Some(self.carried(path));
+        };
         let mut moved = checkout.clone();
         moved.extend(stored(path).strip_prefix(stored(&self.index.root)).ok()?);
         Some(moved)
     }
 
     fn moved_word(&self, word: &str) -> OsString {
-        self.moved(Path::new(word)).map_or_else(|| word.into(), OsString::from)
+        self.moved(Path::new(word))
+            .map_or_else(|| word.into(), OsString::from)
     }
 }
 
 /// Whether `folder` has the entry's package where the workspace at `root` had it.
 fn has_package(folder: &Path, root: &Path, entry: &Entry) -> bool {
-    let manifest = entry.manifest.strip_prefix(root).map(|path| cargo::read_manifest(&folder.join(path)));
+    let manifest = entry
+        .manifest
+        .strip_prefix(root)
+        .map(|path| cargo::read_manifest(&folder.join(path)));
     matches!(manifest, Ok(Ok(manifest)) if cargo::package_name(&manifest) == Some(&entry.package))
 }

@@ -34,7 +34,10 @@ pub struct ArchiveOptions {
 pub fn write(options: &ArchiveOptions) -> Result<(), Error> {
     let workspace = Workspace::load(&options.cargo)?;
     let mut contents = Contents::new(&workspace);
-    options.include.iter().try_for_each(|path| contents.include(path))?;
+    options
+        .include
+        .iter()
+        .try_for_each(|path| contents.include(path))?;
 
     let mut build = workspace.build(false)?;
     workspace.build_sanitized(&mut build, options.config.as_deref(), false)?;
@@ -44,24 +47,40 @@ pub fn write(options: &ArchiveOptions) -> Result<(), Error> {
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
     for test in &build.tests {
         let config = Config::find(options.config.as_deref(), &test.binary.directory)?;
-        contents
-            .files
-            .extend(config.path().map(PathBuf::from).into_iter().chain(config.suppressions_files()));
+        contents.files.extend(
+            config
+                .path()
+                .map(PathBuf::from)
+                .into_iter()
+                .chain(config.suppressions_files()),
+        );
     }
     let index = contents.index(&build, options.config.as_deref().map(absolute))?;
 
     // Two spellings of one path are one file. An earlier archive must not end up in this one.
-    let mut by_name: BTreeMap<_, _> = contents.files.into_iter().map(|path| (stored(&path), path)).collect();
+    let mut by_name: BTreeMap<_, _> = contents
+        .files
+        .into_iter()
+        .map(|path| (stored(&path), path))
+        .collect();
     by_name.remove(&stored(&absolute(&options.out)));
     let runs_there = workspace.platform == workspace.host;
-    files::replace(&options.out, |out| write_tar(out, &index, runs_there, &by_name))?;
+    files::replace(&options.out, |out| {
+        write_tar(out, &index, runs_there, &by_name)
+    })?;
 
     let out = options.out.to_string_lossy();
-    terminal::status("Archived", format!("{} in {out}", counted(index.tests.len(), "test target")));
+    terminal::status(
+        "Archived",
+        format!("{} in {out}", counted(index.tests.len(), "test target")),
+    );
     let out = shlex::try_quote(&out).unwrap_or_default();
     terminal::note(match runs_there {
         true => format!("to run it: tar -xzf {out} {EXECUTABLE} && ./{EXECUTABLE} --archive {out}"),
-        false => format!("to run it, build this release of cargo-gputest for {}", workspace.platform),
+        false => format!(
+            "to run it, build this release of cargo-gputest for {}",
+            workspace.platform
+        ),
     });
     Ok(())
 }

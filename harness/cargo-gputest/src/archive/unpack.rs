@@ -22,7 +22,8 @@ pub fn unpack(file: &Path, folder: &Path) -> Result<Index, Error> {
     // The checksum comes after tar's end marker.
     io::copy(&mut tar.into_inner(), &mut io::sink()).map_err(unreadable)?;
 
-    let writer: Writer = serde_json::from_slice(&index).map_err(|error| unreadable(error.into()))?;
+    let writer: Writer =
+        serde_json::from_slice(&index).map_err(|error| unreadable(error.into()))?;
     if writer != Writer::current() {
         return Err(Error::new(
             format!(
@@ -30,7 +31,10 @@ pub fn unpack(file: &Path, folder: &Path) -> Result<Index, Error> {
                 file.display(),
                 writer.release
             ),
-            format!("use the one inside it: tar -xzf {} {EXECUTABLE}", file.display()),
+            format!(
+                "use the one inside it: tar -xzf {} {EXECUTABLE}",
+                file.display()
+            ),
         ));
     }
     serde_json::from_slice(&index).map_err(|error| unreadable(error.into()))
@@ -43,7 +47,10 @@ fn unpack_files(tar: &mut tar::Archive<impl Read>, folder: &Path) -> io::Result<
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
         let refuse = |why: &str| Err(io::Error::other(format!("{} {why}", path.display())));
-        if !path.components().all(|part| matches!(part, Component::Normal(_))) {
+        if !path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+        {
             return refuse("leads out of the archive");
         } else if !entry.header().entry_type().is_file() {
             return refuse("is not a plain file");
@@ -86,7 +93,8 @@ mod tests {
                 tar.append(&header, io::empty()).unwrap();
             }
             let bytes = tar.into_inner().unwrap();
-            let error = unpack_files(&mut tar::Archive::new(bytes.as_slice()), &folder).unwrap_err();
+            let error =
+                unpack_files(&mut tar::Archive::new(bytes.as_slice()), &folder).unwrap_err();
             assert!(error.to_string().contains(why), "{name}: {error}");
             assert!(!outside.exists());
         }

@@ -52,7 +52,10 @@ pub struct Build {
 impl Workspace {
     /// Builds the tests, and runs none.
     pub fn build(&self, quiet: bool) -> Result<Build, Error> {
-        let mut build = self.build_variant(Variant { features: &[], quiet })?;
+        let mut build = self.build_variant(Variant {
+            features: &[],
+            quiet,
+        })?;
         build.not_run.extend(self.never_built(&build.artifacts));
         Ok(build)
     }
@@ -61,19 +64,32 @@ impl Workspace {
     fn never_built(&self, artifacts: &[Artifact]) -> Vec<String> {
         let (mut left_out, mut has_doctests) = (Vec::new(), false);
         for member in &self.members {
-            let tested = artifacts.iter().filter(|built| built.profile.test && built.package_id == member.id);
-            let tested: Vec<_> = tested.filter_map(|built| Target::of(&built.target)).collect();
+            let tested = artifacts
+                .iter()
+                .filter(|built| built.profile.test && built.package_id == member.id);
+            let tested: Vec<_> = tested
+                .filter_map(|built| Target::of(&built.target))
+                .collect();
             let is_selected = !tested.is_empty() || self.selects(member);
             for declared in member.targets.iter().filter(|_| is_selected) {
                 has_doctests |= declared.doctest;
-                let uses = Uses { test: declared.test, bench: false };
-                let is_missing =
-                    |target: &Target| self.flags.targets.take(target, uses) && !tested.contains(target);
+                let uses = Uses {
+                    test: declared.test,
+                    bench: false,
+                };
+                let is_missing = |target: &Target| {
+                    self.flags.targets.take(target, uses) && !tested.contains(target)
+                };
                 let is_gated = declared.test && !declared.required_features.is_empty();
-                if let Some(target) = Target::of(declared).filter(|target| is_gated && is_missing(target)) {
+                if let Some(target) =
+                    Target::of(declared).filter(|target| is_gated && is_missing(target))
+                {
                     let label = target.label(member.targets.iter().filter_map(Target::of));
                     let features = declared.required_features.join(",");
-                    left_out.push(format!("{} {label}, which needs --features {features}", member.name));
+                    left_out.push(format!(
+                        "{} {label}, which needs --features {features}",
+                        member.name
+                    ));
                 }
             }
         }
@@ -85,25 +101,51 @@ impl Workspace {
 
     pub(super) fn build_variant(&self, variant: Variant<'_>) -> Result<Build, Error> {
         let mut build = self.compile(variant)?;
-        let tested = || build.artifacts.iter().filter(|artifact| artifact.profile.test);
-        let mut launches = if tested().next().is_some() { self.record(variant)? } else { HashMap::new() };
+        let tested = || {
+            build
+                .artifacts
+                .iter()
+                .filter(|artifact| artifact.profile.test)
+        };
+        let mut launches = if tested().next().is_some() {
+            self.record(variant)?
+        } else {
+            HashMap::new()
+        };
         let mut manifests = harness::Manifests::default();
         for artifact in tested() {
-            let (Some(path), Some(target)) = (&artifact.executable, Target::of(&artifact.target)) else {
+            let (Some(path), Some(target)) = (&artifact.executable, Target::of(&artifact.target))
+            else {
                 continue;
             };
             let launch = launches.remove(path.as_std_path()).ok_or_else(|| {
-                Error::new(format!("Cargo built {path} and did not start it"), "run the command again")
+                Error::new(
+                    format!("Cargo built {path} and did not start it"),
+                    "run the command again",
+                )
             })?;
             let manifest = PathBuf::from(&artifact.manifest_path);
             let package = manifests.package_name(&manifest)?;
-            let member = self.members.iter().filter(|member| member.id == artifact.package_id);
-            let label = target.label(member.flat_map(|member| &member.targets).filter_map(Target::of));
+            let member = self
+                .members
+                .iter()
+                .filter(|member| member.id == artifact.package_id);
+            let label = target.label(
+                member
+                    .flat_map(|member| &member.targets)
+                    .filter_map(Target::of),
+            );
             let Some(harness) = manifests.harness(&manifest, &target, path.as_std_path())? else {
-                build.not_run.push(format!("{package} {label}, which has a harness of its own"));
+                build
+                    .not_run
+                    .push(format!("{package} {label}, which has a harness of its own"));
                 continue;
             };
-            let platform = if artifact.target.is_proc_macro() { &self.host } else { &self.platform };
+            let platform = if artifact.target.is_proc_macro() {
+                &self.host
+            } else {
+                &self.platform
+            };
             let binary = Binary {
                 harness,
                 path: path.into(),
@@ -123,7 +165,9 @@ impl Workspace {
                 sanitized: None,
             });
         }
-        build.tests.sort_by(|a, b| (&a.package, &a.target).cmp(&(&b.package, &b.target)));
+        build
+            .tests
+            .sort_by(|a, b| (&a.package, &a.target).cmp(&(&b.package, &b.target)));
         build.not_run.sort();
         Ok(build)
     }
@@ -131,8 +175,16 @@ impl Workspace {
     /// `cargo test`, with all that decides what is built and where.
     fn cargo_test(&self, variant: Variant<'_>) -> Command {
         let mut command = cargo();
-        command.arg("test").args(self.flags.for_test()).args(self.flags.targets.words());
-        command.args(variant.features.iter().map(|feature| format!("--features={feature}")));
+        command
+            .arg("test")
+            .args(self.flags.for_test())
+            .args(self.flags.targets.words());
+        command.args(
+            variant
+                .features
+                .iter()
+                .map(|feature| format!("--features={feature}")),
+        );
         command.arg("--message-format=json-render-diagnostics");
 
         // Cargo does not see nvcc's flags change, and it keeps one copy of a package's executables
@@ -146,8 +198,13 @@ impl Workspace {
             .reduce(|a, b| a + "-" + &b);
         match name.map(|name| self.state_dir().join("build").join(name)) {
             None => command.arg("--target-dir").arg(&self.target_dir),
-            Some(folder) if self.build_dir == self.target_dir => command.arg("--target-dir").arg(folder),
-            Some(folder) => command.env("CARGO_BUILD_BUILD_DIR", &folder).arg("--target-dir").arg(folder),
+            Some(folder) if self.build_dir == self.target_dir => {
+                command.arg("--target-dir").arg(folder)
+            }
+            Some(folder) => command
+                .env("CARGO_BUILD_BUILD_DIR", &folder)
+                .arg("--target-dir")
+                .arg(folder),
         };
         if lineinfo {
             let (name, flags) = self.lineinfo_variable();
@@ -158,14 +215,20 @@ impl Workspace {
 
     /// nvcc reads flags from two variables. We take one whose value we know and Cargo's `[env]` does not force.
     fn lineinfo_variable(&self) -> (&'static str, OsString) {
-        let forced = self.config.env.get("NVCC_APPEND_FLAGS").is_some_and(|entry| entry.force);
+        let forced = self
+            .config
+            .env
+            .get("NVCC_APPEND_FLAGS")
+            .is_some_and(|entry| entry.force);
         let name = if forced || self.unseen.sets_variable("NVCC_APPEND_FLAGS") {
             "NVCC_PREPEND_FLAGS"
         } else {
             "NVCC_APPEND_FLAGS"
         };
         let configured = || self.config.env.get(name).map(|entry| entry.value.clone());
-        let mut flags = std::env::var_os(name).or_else(configured).unwrap_or_default();
+        let mut flags = std::env::var_os(name)
+            .or_else(configured)
+            .unwrap_or_default();
         flags.push(" -lineinfo");
         (name, flags)
     }
@@ -179,7 +242,10 @@ impl Workspace {
         };
         let output = command.output().map_err(cannot_start)?;
         if !output.status.success() {
-            return Err(Error::new("Cargo could not build the tests", "fix the errors above"));
+            return Err(Error::new(
+                "Cargo could not build the tests",
+                "fix the errors above",
+            ));
         }
         let mut build = Build::default();
         for message in Message::parse_stream(output.stdout.as_slice()).flatten() {
@@ -205,10 +271,15 @@ impl Workspace {
         let output = command.output().map_err(cannot_start)?;
         if !output.status.success() {
             terminal::relay(&output.stderr);
-            return Err(Error::new("Cargo could not start the tests", "fix the errors above"));
+            return Err(Error::new(
+                "Cargo could not start the tests",
+                "fix the errors above",
+            ));
         }
         let lines = output.stdout.split(|byte| *byte == b'\n');
         let launches = lines.filter_map(|line| serde_json::from_slice::<Launch>(line).ok());
-        Ok(launches.map(|launch| (launch.executable.clone(), launch)).collect())
+        Ok(launches
+            .map(|launch| (launch.executable.clone(), launch))
+            .collect())
     }
 }

@@ -130,7 +130,11 @@ impl Words {
     }
 
     fn values<'a>(mut self, flag: &str, values: impl IntoIterator<Item = &'a String>) -> Self {
-        self.0.extend(values.into_iter().flat_map(|value| [flag.to_owned(), value.clone()]));
+        self.0.extend(
+            values
+                .into_iter()
+                .flat_map(|value| [flag.to_owned(), value.clone()]),
+        );
         self
     }
 }
@@ -139,9 +143,19 @@ impl TargetFlags {
     /// The targets that are asked for by name.
     pub fn named(&self) -> impl Iterator<Item = Target> {
         use TargetKind::{Bench, Bin, Example, Test};
-        [(Bin, &self.bin), (Test, &self.test), (Example, &self.example), (Bench, &self.bench)]
-            .into_iter()
-            .flat_map(|(kind, names)| names.iter().map(move |name| Target { kind, name: name.clone() }))
+        [
+            (Bin, &self.bin),
+            (Test, &self.test),
+            (Example, &self.example),
+            (Bench, &self.bench),
+        ]
+        .into_iter()
+        .flat_map(|(kind, names)| {
+            names.iter().map(move |name| Target {
+                kind,
+                name: name.clone(),
+            })
+        })
     }
 
     /// Whether they take a target that is already built.
@@ -211,7 +225,9 @@ impl CargoFlags {
 
     /// The arguments of `cargo test`, less the targets and the target folder.
     pub(super) fn for_test(&self) -> Vec<String> {
-        self.contents("--config").values("--jobs", &self.compile.jobs).0
+        self.contents("--config")
+            .values("--jobs", &self.compile.jobs)
+            .0
     }
 
     /// The arguments of a `cargo gputest` that builds the same binaries, less the targets.

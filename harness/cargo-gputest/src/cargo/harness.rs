@@ -11,9 +11,12 @@ use toml_edit::{DocumentMut, Item, TableLike, Value};
 
 /// Parses a `Cargo.toml`.
 pub fn read_manifest(path: &Path) -> Result<DocumentMut, Error> {
-    files::read_text(path)?
-        .parse()
-        .map_err(|error| Error::new(format!("cannot read {}: {error}", path.display()), "correct that line"))
+    files::read_text(path)?.parse().map_err(|error| {
+        Error::new(
+            format!("cannot read {}: {error}", path.display()),
+            "correct that line",
+        )
+    })
 }
 
 /// The name of a manifest's package.
@@ -30,9 +33,11 @@ pub fn declares(table: &dyn TableLike, target: &Target) -> bool {
 fn switch(manifest: &DocumentMut, target: &Target, key: &str) -> Option<bool> {
     let tables: Vec<&dyn TableLike> = match manifest.get(target.kind.word()) {
         Some(Item::ArrayOfTables(tables)) => tables.iter().map(|table| table as _).collect(),
-        Some(Item::Value(Value::Array(values))) => {
-            values.iter().filter_map(Value::as_inline_table).map(|table| table as _).collect()
-        }
+        Some(Item::Value(Value::Array(values))) => values
+            .iter()
+            .filter_map(Value::as_inline_table)
+            .map(|table| table as _)
+            .collect(),
         other => other.and_then(Item::as_table_like).into_iter().collect(),
     };
     let own = tables.into_iter().find(|table| declares(*table, target));
@@ -46,11 +51,18 @@ fn has_libtest(manifest: &DocumentMut, target: &Target) -> bool {
 /// The protocol version in an executable's link section, if it has one.
 fn protocol_of(executable: &Path) -> Result<Option<u32>, Error> {
     let file = File::open(executable).map_err(|error| {
-        Error::new(format!("cannot read {}: {error}", executable.display()), "run the command again")
+        Error::new(
+            format!("cannot read {}: {error}", executable.display()),
+            "run the command again",
+        )
     })?;
     let data = ReadCache::new(file);
     let version = || {
-        let bytes = object::File::parse(&data).ok()?.section_by_name(protocol::SECTION)?.data().ok()?;
+        let bytes = object::File::parse(&data)
+            .ok()?
+            .section_by_name(protocol::SECTION)?
+            .data()
+            .ok()?;
         Some(u32::from_le_bytes(*bytes.first_chunk()?))
     };
     Ok(version())
@@ -75,7 +87,10 @@ impl Manifests {
     /// Cargo's messages have the `test` key, and not the other.
     pub fn uses(&mut self, path: &Path, target: &Target, test: bool) -> Result<Uses, Error> {
         let by_default = !matches!(target.kind, TargetKind::Test | TargetKind::Example);
-        Ok(Uses { test, bench: switch(self.get(path)?, target, "bench").unwrap_or(by_default) })
+        Ok(Uses {
+            test,
+            bench: switch(self.get(path)?, target, "bench").unwrap_or(by_default),
+        })
     }
 
     /// How to drive a test binary. `None` for someone else's harness.
@@ -111,12 +126,31 @@ mod tests {
 
     #[test]
     fn finds_the_harness_key_in_every_toml_form() {
-        let libtest =
-            |text: &str, kind| has_libtest(&text.parse().unwrap(), &Target { kind, name: "a".into() });
-        assert!(!libtest("[[test]]\nname = 'b'\n[[test]]\nname = 'a'\nharness = false", TargetKind::Test));
-        assert!(!libtest("test = [{ name = 'a', harness = false }]", TargetKind::Test));
+        let libtest = |text: &str, kind| {
+            has_libtest(
+                &text.parse().unwrap(),
+                &Target {
+                    kind,
+                    name: "a".into(),
+                },
+            )
+        };
+        assert!(!libtest(
+            "[[test]]\nname = 'b'\n[[test]]\nname = 'a'\nharness = false",
+            TargetKind::Test
+        ));
+        assert!(!libtest(
+            "test = [{ name = 'a', harness = false }]",
+            TargetKind::Test
+        ));
         assert!(!libtest("lib.harness = false", TargetKind::Lib));
-        assert!(libtest("[[test]]\nname = 'b'\nharness = false", TargetKind::Test));
-        assert!(libtest("[[bench]]\nname = 'a'\nharness = false", TargetKind::Test));
+        assert!(libtest(
+            "[[test]]\nname = 'b'\nharness = false",
+            TargetKind::Test
+        ));
+        assert!(libtest(
+            "[[bench]]\nname = 'a'\nharness = false",
+            TargetKind::Test
+        ));
     }
 }

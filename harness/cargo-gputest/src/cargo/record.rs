@@ -49,7 +49,11 @@ pub fn serve_recorder() -> Option<Exit> {
     args.next().filter(|role| role == ROLE)?;
     let executable = args.next()?.into();
     let print = || {
-        let launch = Launch { executable, directory: env::current_dir()?, env: env::vars_os().collect() };
+        let launch = Launch {
+            executable,
+            directory: env::current_dir()?,
+            env: env::vars_os().collect(),
+        };
         writeln!(io::stdout(), "{}", serde_json::to_string(&launch)?)
     };
     Some(print().map_or(Exit::Unable, |()| Exit::Success))
@@ -57,14 +61,20 @@ pub fn serve_recorder() -> Option<Exit> {
 
 /// The variable that names the runner for a platform.
 pub fn runner_variable(platform: &str) -> String {
-    format!("CARGO_TARGET_{}_RUNNER", platform.to_uppercase().replace(['-', '.'], "_"))
+    format!(
+        "CARGO_TARGET_{}_RUNNER",
+        platform.to_uppercase().replace(['-', '.'], "_")
+    )
 }
 
 /// Makes the recorder `cargo`'s runner. The folder that comes back must outlive the command.
 ///
 /// A variable replaces the user's runner whatever its form; `--config` would be merged with it.
 pub(super) fn install(cargo: &mut Command, platforms: [&str; 2]) -> Result<Option<TempDir>, Error> {
-    let splits = |path: &PathBuf| path.to_str().is_none_or(|text| text.contains(char::is_whitespace));
+    let splits = |path: &PathBuf| {
+        path.to_str()
+            .is_none_or(|text| text.contains(char::is_whitespace))
+    };
     let locate = || -> io::Result<_> {
         let ours = env::current_exe()?;
         if !splits(&ours) {
@@ -72,10 +82,15 @@ pub(super) fn install(cargo: &mut Command, platforms: [&str; 2]) -> Result<Optio
         }
         // Cargo splits the variable at white space, and has no quoting.
         let folder = tempfile::tempdir()?;
-        let copy = folder.path().join("recorder").with_extension(env::consts::EXE_EXTENSION);
+        let copy = folder
+            .path()
+            .join("recorder")
+            .with_extension(env::consts::EXE_EXTENSION);
         std::fs::copy(&ours, &copy)?;
         match splits(&copy) {
-            true => Err(io::Error::other("its path and the temporary folder's both have spaces")),
+            true => Err(io::Error::other(
+                "its path and the temporary folder's both have spaces",
+            )),
             false => Ok((copy, Some(folder))),
         }
     };
@@ -86,7 +101,10 @@ pub(super) fn install(cargo: &mut Command, platforms: [&str; 2]) -> Result<Optio
         )
     })?;
     for platform in platforms {
-        cargo.env(runner_variable(platform), format!("{} {ROLE}", path.display()));
+        cargo.env(
+            runner_variable(platform),
+            format!("{} {ROLE}", path.display()),
+        );
     }
     Ok(folder)
 }

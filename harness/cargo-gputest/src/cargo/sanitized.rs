@@ -19,21 +19,34 @@ impl Workspace {
         // Packages may have configs of their own.
         let mut groups: BTreeMap<Vec<String>, Vec<usize>> = BTreeMap::new();
         for (index, test) in build.tests.iter().enumerate() {
-            let mut features = Config::find(config, &test.binary.directory)?.sanitizer_features().to_vec();
+            let mut features = Config::find(config, &test.binary.directory)?
+                .sanitizer_features()
+                .to_vec();
             features.retain(|feature| !self.is_for_others(feature, build));
             groups.entry(features).or_default().push(index);
         }
         for (features, group) in groups.iter().filter(|(features, _)| !features.is_empty()) {
-            let second = self.build_variant(Variant { features, quiet }).map_err(|error| {
-                let features = features.join(", ");
-                Error::new(
-                    format!("with the config's sanitizer-features ({features}), {}", error.cause),
-                    error.fix,
-                )
-            })?;
+            let second = self
+                .build_variant(Variant { features, quiet })
+                .map_err(|error| {
+                    let features = features.join(", ");
+                    Error::new(
+                        format!(
+                            "with the config's sanitizer-features ({features}), {}",
+                            error.cause
+                        ),
+                        error.fix,
+                    )
+                })?;
             for twin in second.tests {
-                match build.tests.iter().position(|test| test.is_same_target(&twin)) {
-                    Some(index) if group.contains(&index) => build.tests[index].sanitized = Some(twin.binary),
+                match build
+                    .tests
+                    .iter()
+                    .position(|test| test.is_same_target(&twin))
+                {
+                    Some(index) if group.contains(&index) => {
+                        build.tests[index].sanitized = Some(twin.binary)
+                    }
                     Some(_) => {}
                     None => build.not_run.push(format!(
                         "{} {}, which only the config's sanitizer-features build",
@@ -58,8 +71,12 @@ impl Workspace {
                     || dependencies.any(|used| used.rename.as_ref().unwrap_or(&used.name) == name)
             }
         };
-        let is_built =
-            |member: &Package| build.artifacts.iter().any(|artifact| artifact.package_id == member.id);
+        let is_built = |member: &Package| {
+            build
+                .artifacts
+                .iter()
+                .any(|artifact| artifact.package_id == member.id)
+        };
         let mut owners = self.members.iter().filter(owns).peekable();
         owners.peek().is_some() && !owners.any(is_built)
     }

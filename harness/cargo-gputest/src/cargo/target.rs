@@ -52,7 +52,10 @@ impl Target {
             CargoKind::Bench => TargetKind::Bench,
             _ => TargetKind::Lib,
         };
-        Some(Self { kind, name: target.name.clone() })
+        Some(Self {
+            kind,
+            name: target.name.clone(),
+        })
     }
 
     /// The arguments that select it.

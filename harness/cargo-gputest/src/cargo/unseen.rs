@@ -28,7 +28,9 @@ fn includes(config: &DocumentMut) -> impl Iterator<Item = &str> {
 }
 
 fn has_platform(config: &DocumentMut) -> bool {
-    config.get("build").is_some_and(|build| build.get("target").is_some())
+    config
+        .get("build")
+        .is_some_and(|build| build.get("target").is_some())
 }
 
 /// Whether `[target.KEY]` is for `platform`, or may be.
@@ -36,9 +38,17 @@ fn applies(key: &str, platform: &str, seen: &Config) -> bool {
     let cfgs = || {
         let flags = seen.rustflags(platform).ok()?.unwrap_or_default().flags;
         let mut rustc = Command::from(seen.rustc());
-        let output = rustc.args(["--print=cfg", "--target", platform]).args(flags).output().ok()?;
-        let text = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
-        text.lines().map(|line| line.parse().ok()).collect::<Option<Vec<_>>>()
+        let output = rustc
+            .args(["--print=cfg", "--target", platform])
+            .args(flags)
+            .output()
+            .ok()?;
+        let text = String::from_utf8(output.stdout)
+            .ok()
+            .filter(|_| output.status.success())?;
+        text.lines()
+            .map(|line| line.parse().ok())
+            .collect::<Option<Vec<_>>>()
     };
     match key.parse() {
         Ok(Platform::Cfg(condition)) => cfgs().is_none_or(|cfgs| condition.matches(&cfgs)),
@@ -53,7 +63,11 @@ impl Unseen {
         for value in arguments {
             let file = Some(Path::new(value)).filter(|path| path.is_file());
             if let Some(config) = file.map_or_else(|| value.parse().ok(), parse) {
-                unseen.add(config, file.and_then(Path::parent).unwrap_or(&here), "--cargo-config".into());
+                unseen.add(
+                    config,
+                    file.and_then(Path::parent).unwrap_or(&here),
+                    "--cargo-config".into(),
+                );
             }
         }
         for path in cargo_config2::Walk::new(&here) {
@@ -67,11 +81,16 @@ impl Unseen {
     fn follow(&mut self, config: &DocumentMut, folder: &Path) {
         for path in includes(config).map(|path| folder.join(path)) {
             let is_new = path.canonicalize().is_ok_and(|real| self.read.insert(real));
-            if let (true, Some(mut included), Some(folder)) = (is_new, parse(&path), path.parent()) {
+            if let (true, Some(mut included), Some(folder)) = (is_new, parse(&path), path.parent())
+            {
                 if has_platform(config) {
                     included.remove("build");
                 }
-                self.add(included, folder, format!("the included file {}", path.display()));
+                self.add(
+                    included,
+                    folder,
+                    format!("the included file {}", path.display()),
+                );
             }
         }
     }
@@ -82,11 +101,23 @@ impl Unseen {
     }
 
     /// Refuses a runner that may be for one of `platforms`, and a platform that no `--target` overrides.
-    pub fn check(&self, seen: &Config, platforms: [&str; 2], has_target_flag: bool) -> Result<(), Error> {
+    pub fn check(
+        &self,
+        seen: &Config,
+        platforms: [&str; 2],
+        has_target_flag: bool,
+    ) -> Result<(), Error> {
         for (config, origin) in &self.configs {
-            let mut targets =
-                config.get("target").and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter);
-            let is_ours = |key| platforms.iter().any(|platform| applies(key, platform, seen));
+            let mut targets = config
+                .get("target")
+                .and_then(Item::as_table_like)
+                .into_iter()
+                .flat_map(TableLike::iter);
+            let is_ours = |key| {
+                platforms
+                    .iter()
+                    .any(|platform| applies(key, platform, seen))
+            };
             if targets.any(|(key, target)| target.get("runner").is_some() && is_ours(key)) {
                 return Err(Error::new(
                     format!("for `cargo gputest`, {origin} cannot set a runner"),
@@ -105,6 +136,8 @@ impl Unseen {
 
     /// Whether its `[env]` has that variable.
     pub fn sets_variable(&self, name: &str) -> bool {
-        self.configs.iter().any(|(config, _)| config.get("env").is_some_and(|env| env.get(name).is_some()))
+        self.configs
+            .iter()
+            .any(|(config, _)| config.get("env").is_some_and(|env| env.get(name).is_some()))
     }
 }

@@ -30,7 +30,11 @@ pub struct Workspace {
 /// The Cargo that started us, so that `cargo +nightly gputest` stays on that toolchain.
 pub fn cargo() -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.stdin(Stdio::null()).arg(if terminal::has_color() { "--color=always" } else { "--color=never" });
+    command.stdin(Stdio::null()).arg(if terminal::has_color() {
+        "--color=always"
+    } else {
+        "--color=never"
+    });
     command
 }
 
@@ -43,14 +47,19 @@ pub fn cannot_start(error: io::Error) -> Error {
 
 fn bad_config(error: cargo_config2::Error) -> Error {
     let error = anyhow::Error::new(error);
-    Error::new(format!("cannot read Cargo's configuration: {error:#}"), "check that `cargo test` works here")
+    Error::new(
+        format!("cannot read Cargo's configuration: {error:#}"),
+        "check that `cargo test` works here",
+    )
 }
 
 impl Workspace {
     /// Asks Cargo about the workspace. Nothing is built or downloaded.
     pub fn load(flags: &CargoFlags) -> Result<Self, Error> {
         let mut command = cargo();
-        command.args(["metadata", "--no-deps", "--format-version=1"]).args(flags.for_metadata());
+        command
+            .args(["metadata", "--no-deps", "--format-version=1"])
+            .args(flags.for_metadata());
         if let Some(folder) = &flags.compile.target_dir {
             command.env("CARGO_TARGET_DIR", folder);
         }
@@ -64,18 +73,33 @@ impl Workspace {
         })?;
 
         let config = cargo_config2::Config::load().map_err(bad_config)?;
-        let platforms = config.build_target_for_config(&flags.compile.target).map_err(bad_config)?;
+        let platforms = config
+            .build_target_for_config(&flags.compile.target)
+            .map_err(bad_config)?;
         let [platform] = platforms.as_slice() else {
-            return Err(Error::new("Cargo's build.target names several platforms", "pick one with --target"));
+            return Err(Error::new(
+                "Cargo's build.target names several platforms",
+                "pick one with --target",
+            ));
         };
-        let (host, unseen) =
-            (config.host_triple().map_err(bad_config)?, Unseen::load(&flags.compile.cargo_config));
-        unseen.check(&config, [host, platform.triple()], flags.compile.target.is_some())?;
-        let defaults = Some(&metadata.workspace_default_members).filter(|members| members.is_available());
+        let (host, unseen) = (
+            config.host_triple().map_err(bad_config)?,
+            Unseen::load(&flags.compile.cargo_config),
+        );
+        unseen.check(
+            &config,
+            [host, platform.triple()],
+            flags.compile.target.is_some(),
+        )?;
+        let defaults =
+            Some(&metadata.workspace_default_members).filter(|members| members.is_available());
         Ok(Self {
             flags: flags.clone(),
             root: metadata.workspace_root.into(),
-            build_dir: metadata.build_directory.unwrap_or_else(|| metadata.target_directory.clone()).into(),
+            build_dir: metadata
+                .build_directory
+                .unwrap_or_else(|| metadata.target_directory.clone())
+                .into(),
             target_dir: metadata.target_directory.into(),
             members: metadata.packages,
             default_members: defaults.map(|members| members.to_vec()).unwrap_or_default(),
@@ -108,6 +132,8 @@ impl Workspace {
     /// The user's own `target.PLATFORM.runner`.
     pub(super) fn runner(&self, platform: &str) -> Result<Vec<OsString>, Error> {
         let runner = self.config.runner(platform).map_err(bad_config)?;
-        Ok(runner.map_or_else(Vec::new, |runner| [vec![runner.path.into()], runner.args].concat()))
+        Ok(runner.map_or_else(Vec::new, |runner| {
+            [vec![runner.path.into()], runner.args].concat()
+        }))
     }
 }

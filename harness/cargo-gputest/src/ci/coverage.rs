@@ -7,10 +7,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// What the jobs say about themselves that cannot be true of one run.
 pub fn disagreements(parts: &[Part], plan: Option<&Plan>) -> Vec<String> {
-    let Some(first) = parts.first() else { return Vec::new() };
+    let Some(first) = parts.first() else {
+        return Vec::new();
+    };
     let (source, build, tests) = match plan {
         Some(plan) => ("the plan", &plan.build, &plan.plan_hash),
-        None => (&*first.file, &first.results.run.build, &first.results.run.plan_hash),
+        None => (
+            &*first.file,
+            &first.results.run.build,
+            &first.results.run.plan_hash,
+        ),
     };
     let mut problems = Vec::new();
     let mut seen = BTreeMap::new();
@@ -23,11 +29,15 @@ pub fn disagreements(parts: &[Part], plan: Option<&Plan>) -> Vec<String> {
             ));
         }
         if run.plan_hash != *tests {
-            problems
-                .push(format!("{file} selected other tests than {source}; give every job the same filters"));
+            problems.push(format!(
+                "{file} selected other tests than {source}; give every job the same filters"
+            ));
         }
         if let Some(twin) = seen.insert(job_label(run), file) {
-            problems.push(format!("job {} is doubled: {twin} and {file}; keep one of them", job_label(run)));
+            problems.push(format!(
+                "job {} is doubled: {twin} and {file}; keep one of them",
+                job_label(run)
+            ));
         }
     }
     problems
@@ -47,12 +57,18 @@ pub fn against_plan(plan: &Plan, jobs: &[RunInfo], cells: &mut Cells) -> Vec<Str
     for job in &plan.jobs {
         let label = job.label();
         let reason = format!("no result from job {label}");
-        let passes: BTreeSet<Pass> =
-            plan.native.then_some(Pass::Native).into_iter().chain([job.tool]).collect();
+        let passes: BTreeSet<Pass> = plan
+            .native
+            .then_some(Pass::Native)
+            .into_iter()
+            .chain([job.tool])
+            .collect();
         let mut short = 0;
         for &test in &job.tests {
             let before = added.len();
-            let missing = passes.iter().filter(|pass| !cells.has(plan.key(test), **pass));
+            let missing = passes
+                .iter()
+                .filter(|pass| !cells.has(plan.key(test), **pass));
             added.extend(missing.map(|pass| unrun(test, *pass, Status::Error, &reason)));
             short += usize::from(added.len() > before);
         }
@@ -67,7 +83,10 @@ pub fn against_plan(plan: &Plan, jobs: &[RunInfo], cells: &mut Cells) -> Vec<Str
             ));
         }
     }
-    let skips = plan.skips.iter().filter(|skip| !cells.has(plan.key(skip.test), skip.tool));
+    let skips = plan
+        .skips
+        .iter()
+        .filter(|skip| !cells.has(plan.key(skip.test), skip.tool));
     added.extend(skips.map(|skip| unrun(skip.test, skip.tool, Status::Skipped, &skip.reason)));
     cells.add(added);
     problems
@@ -75,9 +94,15 @@ pub fn against_plan(plan: &Plan, jobs: &[RunInfo], cells: &mut Cells) -> Vec<Str
 
 /// With no plan: each pass that any job names must cover all the tests that the jobs selected.
 pub fn among_themselves(jobs: &[RunInfo], cells: &Cells) -> Vec<String> {
-    let mut covered: BTreeMap<Pass, Vec<TestKey<'_>>> =
-        jobs.iter().flat_map(|job| &job.passes).map(|pass| (*pass, Vec::new())).collect();
-    cells.results().iter().for_each(|result| covered.entry(result.tool).or_default().push(result.key()));
+    let mut covered: BTreeMap<Pass, Vec<TestKey<'_>>> = jobs
+        .iter()
+        .flat_map(|job| &job.passes)
+        .map(|pass| (*pass, Vec::new()))
+        .collect();
+    cells
+        .results()
+        .iter()
+        .for_each(|result| covered.entry(result.tool).or_default().push(result.key()));
     let selected = jobs.iter().map(|job| job.planned_tests).max().unwrap_or(0);
     let gap = |(pass, tests): (Pass, Vec<TestKey<'_>>)| {
         let found = tests.len();
@@ -90,17 +115,29 @@ pub fn among_themselves(jobs: &[RunInfo], cells: &Cells) -> Vec<String> {
             [shard] => format!("shard {shard} is missing"),
             shards => format!("shards {} are missing", shards.join(", ")),
         };
-        Some(format!("{pass} has results for {found} of {}: {cause}", counted(selected, "test")))
+        Some(format!(
+            "{pass} has results for {found} of {}: {cause}",
+            counted(selected, "test")
+        ))
     };
     covered.into_iter().filter_map(gap).collect()
 }
 
 /// The first few shards of `pass` that no job ran, if the jobs agree on how many there are.
 fn missing_shards(jobs: &[RunInfo], pass: Pass) -> Vec<String> {
-    let shards = || jobs.iter().filter(|job| job.passes.contains(&pass)).filter_map(|job| job.shard);
-    let count =
-        shards().next().map(|first| first.count).filter(|count| shards().all(|shard| shard.count == *count));
+    let shards = || {
+        jobs.iter()
+            .filter(|job| job.passes.contains(&pass))
+            .filter_map(|job| job.shard)
+    };
+    let count = shards()
+        .next()
+        .map(|first| first.count)
+        .filter(|count| shards().all(|shard| shard.count == *count));
     let count = count.unwrap_or(0);
     let missing = (1..=count).filter(|index| shards().all(|shard| shard.index != *index));
-    missing.take(20).map(|index| format!("{index}/{count}")).collect()
+    missing
+        .take(20)
+        .map(|index| format!("{index}/{count}"))
+        .collect()
 }

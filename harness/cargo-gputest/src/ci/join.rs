@@ -26,7 +26,9 @@ impl Cells {
 
     /// Whether `test` has a result under `pass`.
     pub fn has(&self, test: TestKey<'_>, pass: Pass) -> bool {
-        self.0.binary_search_by(|result| result.cell().cmp(&(test, pass))).is_ok()
+        self.0
+            .binary_search_by(|result| result.cell().cmp(&(test, pass)))
+            .is_ok()
     }
 
     /// Adds results, keeping the worst of each cell and, among equals, the first. Returns the pass
@@ -35,16 +37,27 @@ impl Cells {
         self.0.append(&mut results);
         self.0.sort_by(|a, b| a.cell().cmp(&b.cell()));
         let mut repeats = BTreeSet::new();
-        for twins in self.0.chunk_by_mut(|a, b| a.cell() == b.cell()).filter(|twins| twins.len() > 1) {
+        for twins in self
+            .0
+            .chunk_by_mut(|a, b| a.cell() == b.cell())
+            .filter(|twins| twins.len() > 1)
+        {
             if twins[0].tool != Pass::Native {
                 repeats.insert((twins[0].tool, twins[0].job, twins[1].job));
             }
-            let worst = (0..twins.len()).rev().max_by_key(|&at| (twins[at].fails_run(), twins[at].status));
+            let worst = (0..twins.len())
+                .rev()
+                .max_by_key(|&at| (twins[at].fails_run(), twins[at].status));
             twins.swap(0, worst.unwrap_or(0));
-            let passed = twins.iter().filter(|twin| twin.status == Status::Passed).count();
+            let passed = twins
+                .iter()
+                .filter(|twin| twin.status == Status::Passed)
+                .count();
             if passed > 0 && twins[0].status.is_failure() {
-                let note =
-                    format!("it passed in {passed} of the {} that ran it", counted(twins.len(), "job"));
+                let note = format!(
+                    "it passed in {passed} of the {} that ran it",
+                    counted(twins.len(), "job")
+                );
                 twins[0].notes.push(note);
             }
         }
@@ -55,8 +68,11 @@ impl Cells {
     /// Each tool ran in a job of its own, so none of them knew what memcheck had found.
     fn fold_echoes(&mut self) {
         for test in self.0.chunk_by_mut(|a, b| a.key() == b.key()) {
-            let failed = |result: &&TestResult| result.tool == Pass::MEMCHECK && result.status.is_failure();
-            let Some(memcheck) = test.iter().find(failed).cloned() else { continue };
+            let failed =
+                |result: &&TestResult| result.tool == Pass::MEMCHECK && result.status.is_failure();
+            let Some(memcheck) = test.iter().find(failed).cloned() else {
+                continue;
+            };
             test.iter_mut()
                 .filter(|other| other.tool != Pass::MEMCHECK)
                 .for_each(|other| fold_echo(other, &memcheck));
@@ -68,15 +84,29 @@ impl Cells {
 pub fn join(mut parts: Vec<Part>, plan: Option<&Plan>) -> Results {
     // The outcome must not depend on the order of the files.
     parts.sort_by_cached_key(|part| {
-        (part.results.run.passes.clone(), part.results.run.shard, part.file.clone())
+        (
+            part.results.run.passes.clone(),
+            part.results.run.shard,
+            part.file.clone(),
+        )
     });
     let mut problems = coverage::disagreements(&parts, plan);
     let (mut jobs, mut notes, mut all) = (Vec::new(), Vec::new(), Vec::new());
     for (job, Part { results, .. }) in parts.into_iter().enumerate() {
         let label = job_label(&results.run);
-        problems.extend(results.problems.iter().map(|problem| format!("job {label}: {problem}")));
+        problems.extend(
+            results
+                .problems
+                .iter()
+                .map(|problem| format!("job {label}: {problem}")),
+        );
         notes.extend(results.notes);
-        all.extend(results.results.into_iter().map(|result| TestResult { job, ..result }));
+        all.extend(
+            results
+                .results
+                .into_iter()
+                .map(|result| TestResult { job, ..result }),
+        );
         jobs.push(results.run);
     }
 
@@ -94,14 +124,21 @@ pub fn join(mut parts: Vec<Part>, plan: Option<&Plan>) -> Results {
         None => problems.extend(coverage::among_themselves(&jobs, &cells)),
     }
     if plan.is_none() && jobs.len() > 1 {
-        notes.push("merged without --plan: a tool that lost all of its jobs would not be missed".into());
+        notes.push(
+            "merged without --plan: a tool that lost all of its jobs would not be missed".into(),
+        );
     }
     cells.fold_echoes();
 
     let mut said = HashSet::new();
     notes.retain(|note| said.insert(note.clone()));
     let run = whole_run(&jobs, plan, cells.results());
-    Results { jobs, problems, notes, ..Results::new(run, cells.0) }
+    Results {
+        jobs,
+        problems,
+        notes,
+        ..Results::new(run, cells.0)
+    }
 }
 
 fn whole_run(jobs: &[RunInfo], plan: Option<&Plan>, results: &[TestResult]) -> RunInfo {
@@ -115,5 +152,10 @@ fn whole_run(jobs: &[RunInfo], plan: Option<&Plan>, results: &[TestResult]) -> R
     }
     let passes: BTreeSet<Pass> = results.iter().map(|result| result.tool).collect();
     let seconds = jobs.iter().map(|job| job.seconds).fold(0.0, f64::max);
-    RunInfo { shard: None, passes: passes.into_iter().collect(), seconds, ..run }
+    RunInfo {
+        shard: None,
+        passes: passes.into_iter().collect(),
+        seconds,
+        ..run
+    }
 }

@@ -70,26 +70,39 @@ pub fn matrix(flags: &MatrixOptions, options: &Options, suites: &[Suite]) -> Res
     if let Some(path) = &flags.plan {
         plan.save(path)?;
     }
-    let matrix = Matrix { include: plan.jobs.iter().map(Entry::new).collect() };
+    let matrix = Matrix {
+        include: plan.jobs.iter().map(Entry::new).collect(),
+    };
     let json = serde_json::to_string(&matrix).expect("words and numbers are always valid JSON");
     if let Some(output) = output {
         report::append(&output, &format!("matrix={json}\n"))?;
     }
-    writeln!(io::stdout(), "{json}")
-        .map_err(|error| Error::new(format!("cannot print the matrix: {error}"), "keep stdout open"))?;
+    writeln!(io::stdout(), "{json}").map_err(|error| {
+        Error::new(
+            format!("cannot print the matrix: {error}"),
+            "keep stdout open",
+        )
+    })?;
     Ok(Exit::Success)
 }
 
 fn output_file() -> Result<PathBuf, Error> {
     let path = std::env::var_os("GITHUB_OUTPUT").filter(|path| !path.is_empty());
-    let unset =
-        || Error::new("GITHUB_OUTPUT is not set", "use --github-output only in a step of GitHub Actions");
+    let unset = || {
+        Error::new(
+            "GITHUB_OUTPUT is not set",
+            "use --github-output only in a step of GitHub Actions",
+        )
+    };
     path.map(PathBuf::from).ok_or_else(unset)
 }
 
 fn plan(flags: &MatrixOptions, options: &Options, suites: &[Suite]) -> Result<Plan, Error> {
     if options.selection.shard.is_some() {
-        return Err(Error::new("`matrix` makes the shards, and cannot take --shard", "use --shards N"));
+        return Err(Error::new(
+            "`matrix` makes the shards, and cannot take --shard",
+            "use --shards N",
+        ));
     }
     let tools = match &options.sanitize {
         None => Tool::ALL,
@@ -118,10 +131,25 @@ fn plan(flags: &MatrixOptions, options: &Options, suites: &[Suite]) -> Result<Pl
         Decision::Skip(reason) => Some(reason),
     };
     let native = !options.no_native;
-    let split = Work { tests: &tests, skip: &skip, tools, native, size, durations: earlier.as_ref() }.split();
+    let split = Work {
+        tests: &tests,
+        skip: &skip,
+        tools,
+        native,
+        size,
+        durations: earlier.as_ref(),
+    }
+    .split();
     if split.jobs.is_empty() {
-        let cause = if tests.is_empty() { "no test matches" } else { "every selected test would be skipped" };
-        return Err(Error::new(cause, "check the filters and tools; `cargo gputest list` shows the tests"));
+        let cause = if tests.is_empty() {
+            "no test matches"
+        } else {
+            "every selected test would be skipped"
+        };
+        return Err(Error::new(
+            cause,
+            "check the filters and tools; `cargo gputest list` shows the tests",
+        ));
     }
     warn_of_large_jobs(&split, size);
     Ok(Plan {
@@ -129,7 +157,10 @@ fn plan(flags: &MatrixOptions, options: &Options, suites: &[Suite]) -> Result<Pl
         build: build_id(suites)?,
         plan_hash: plan_hash(tests.iter().copied()),
         native,
-        tests: tests.iter().map(|key| (key.package.into(), key.binary.into(), key.test.into())).collect(),
+        tests: tests
+            .iter()
+            .map(|key| (key.package.into(), key.binary.into(), key.test.into()))
+            .collect(),
         jobs: split.jobs,
         skips: split.skips,
     })
@@ -140,8 +171,16 @@ fn check_timed(earlier: Option<(&Path, &Results)>, tools: &[Tool]) -> Result<(),
     let fix = "pass --shard-durations the --json file of a run with these tools, or use --shards N";
     let (path, earlier) =
         earlier.ok_or_else(|| Error::new("--budget needs an earlier run's durations", fix))?;
-    match tools.iter().find(|tool| !earlier.results.iter().any(|result| result.tool == Pass::Under(**tool))) {
-        Some(tool) => Err(Error::new(format!("{} has no durations under {tool}", path.display()), fix)),
+    match tools.iter().find(|tool| {
+        !earlier
+            .results
+            .iter()
+            .any(|result| result.tool == Pass::Under(**tool))
+    }) {
+        Some(tool) => Err(Error::new(
+            format!("{} has no durations under {tool}", path.display()),
+            fix,
+        )),
         None => Ok(()),
     }
 }
@@ -150,11 +189,17 @@ fn warn_of_large_jobs(split: &Split, size: Size) {
     if split.capped {
         eprintln!("warning: the jobs are larger than asked, to keep within GitHub's {MOST_JOBS}");
     }
-    let longest =
-        split.jobs.iter().filter_map(|job| Some((job.seconds?, job))).max_by(|a, b| a.0.total_cmp(&b.0));
+    let longest = split
+        .jobs
+        .iter()
+        .filter_map(|job| Some((job.seconds?, job)))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
     if let (Size::Budget(budget), Some((seconds, job))) = (size, longest)
         && seconds > budget * 1.01
     {
-        eprintln!("warning: job {} is over the budget: its tests took {seconds:.1}s", job.label());
+        eprintln!(
+            "warning: job {} is over the budget: its tests took {seconds:.1}s",
+            job.label()
+        );
     }
 }

@@ -41,7 +41,10 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Error> {
         }
     };
     if let Some(baseline) = baseline {
-        results.results.iter_mut().for_each(|result| baseline.mark(result));
+        results
+            .results
+            .iter_mut()
+            .for_each(|result| baseline.mark(result));
         let mut slower = baseline.slower(&results.results);
         slower.retain(|line| !results.notes.contains(line));
         results.notes.append(&mut slower);
@@ -57,19 +60,34 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Error> {
 }
 
 fn load(options: &MergeOptions) -> Result<Vec<Part>, Error> {
-    let outputs =
-        [&options.results.json, &options.results.junit, &options.reports.html, &options.reports.sarif];
+    let outputs = [
+        &options.results.json,
+        &options.results.junit,
+        &options.reports.html,
+        &options.reports.sarif,
+    ];
     // `*.json` may well take in the plan.
-    let files =
-        options.files.iter().filter(|file| !options.plan.as_ref().is_some_and(|plan| is_same(plan, file)));
+    let files = options.files.iter().filter(|file| {
+        !options
+            .plan
+            .as_ref()
+            .is_some_and(|plan| is_same(plan, file))
+    });
     let load = |file: &PathBuf| {
-        if outputs.into_iter().flatten().any(|output| is_same(output, file)) {
+        if outputs
+            .into_iter()
+            .flatten()
+            .any(|output| is_same(output, file))
+        {
             return Err(Error::new(
                 format!("{} is both an input and an output", file.display()),
                 "write the merged results to another file, outside the jobs' folder",
             ));
         }
-        Ok(Part { file: file.display().to_string(), results: Results::load(file)? })
+        Ok(Part {
+            file: file.display().to_string(),
+            results: Results::load(file)?,
+        })
     };
     files.map(load).collect()
 }

@@ -55,21 +55,31 @@ impl Plan {
     /// The test at `index`.
     pub fn key(&self, index: usize) -> TestKey<'_> {
         let (package, binary, test) = &self.tests[index];
-        TestKey { package, binary, test }
+        TestKey {
+            package,
+            binary,
+            test,
+        }
     }
 
     /// Reads a file that `matrix --plan` wrote.
     pub fn load(path: &Path) -> Result<Self, Error> {
         let refuse = |why: &str| {
             Error::new(
-                format!("{} is not a plan that this release can read: {why}", path.display()),
+                format!(
+                    "{} is not a plan that this release can read: {why}",
+                    path.display()
+                ),
                 "pass the file that `cargo gputest matrix --plan FILE` wrote, with the same release",
             )
         };
-        let plan: Self =
-            serde_json::from_str(&files::read_text(path)?).map_err(|error| refuse(&error.to_string()))?;
-        let mut indices =
-            plan.jobs.iter().flat_map(|job| &job.tests).chain(plan.skips.iter().map(|skip| &skip.test));
+        let plan: Self = serde_json::from_str(&files::read_text(path)?)
+            .map_err(|error| refuse(&error.to_string()))?;
+        let mut indices = plan
+            .jobs
+            .iter()
+            .flat_map(|job| &job.tests)
+            .chain(plan.skips.iter().map(|skip| &skip.test));
         if plan.plan_version != Self::VERSION {
             return Err(refuse(&format!("its format is {}", plan.plan_version)));
         }
@@ -94,7 +104,16 @@ impl Job {
 
 /// Names a job that has run, as [`Job::label`] does a planned one.
 pub fn job_label(run: &RunInfo) -> String {
-    let tools: Vec<&str> = run.passes.iter().filter_map(|pass| Some(pass.tool()?.name())).collect();
-    let tools = if tools.is_empty() { Pass::Native.to_string() } else { tools.join(",") };
-    run.shard.map_or_else(|| tools.clone(), |shard| format!("{tools} {shard}"))
+    let tools: Vec<&str> = run
+        .passes
+        .iter()
+        .filter_map(|pass| Some(pass.tool()?.name()))
+        .collect();
+    let tools = if tools.is_empty() {
+        Pass::Native.to_string()
+    } else {
+        tools.join(",")
+    };
+    run.shard
+        .map_or_else(|| tools.clone(), |shard| format!("{tools} {shard}"))
 }

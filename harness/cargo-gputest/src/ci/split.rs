@@ -57,16 +57,26 @@ impl Work<'_> {
     /// Splits each tool's pass into shards. Tests that no tool's job runs natively get native jobs.
     pub fn split(&self) -> Split {
         let native = self.native.then(|| self.column(Pass::Native, None));
-        let tools: Vec<Column> =
-            self.tools.iter().map(|tool| self.column(Pass::Under(*tool), native.as_ref())).collect();
+        let tools: Vec<Column> = self
+            .tools
+            .iter()
+            .map(|tool| self.column(Pass::Under(*tool), native.as_ref()))
+            .collect();
         let columns: Vec<&Column> = tools.iter().chain(&native).collect();
         // No tool gets more shards than the limit, which is the highest one that fits.
-        let most = columns.iter().map(|column| column.wanted_shards).max().unwrap_or(1);
+        let most = columns
+            .iter()
+            .map(|column| column.wanted_shards)
+            .max()
+            .unwrap_or(1);
         let mut limit = most.min(MOST_JOBS);
         loop {
             let split = self.split_within(&columns, limit);
             if split.jobs.len() <= MOST_JOBS as usize {
-                return Split { capped: limit < most, ..split };
+                return Split {
+                    capped: limit < most,
+                    ..split
+                };
             }
             limit -= (split.jobs.len() as u32 - MOST_JOBS).div_ceil(columns.len() as u32);
         }
@@ -79,13 +89,30 @@ impl Work<'_> {
             let (tool, count) = (column.pass, column.wanted_shards.min(limit));
             for (index, tests) in (1..).zip(self.shards(count)) {
                 let owed = |test: &&usize| tool != Pass::Native || !in_a_job[**test];
-                if tests.iter().filter(owed).any(|test| column.skips[*test].is_none()) {
+                if tests
+                    .iter()
+                    .filter(owed)
+                    .any(|test| column.skips[*test].is_none())
+                {
                     tests.iter().for_each(|test| in_a_job[*test] = true);
                     let seconds = self.durations.map(|_| total(&column.seconds, &tests));
-                    split.jobs.push(Job { tool, shard: Shard { index, count }, tests, seconds });
+                    split.jobs.push(Job {
+                        tool,
+                        shard: Shard { index, count },
+                        tests,
+                        seconds,
+                    });
                 } else {
-                    let skip = |&test: &usize| Some(Skip { test, tool, reason: column.skips[test].clone()? });
-                    split.skips.extend(tests.iter().filter(owed).filter_map(skip));
+                    let skip = |&test: &usize| {
+                        Some(Skip {
+                            test,
+                            tool,
+                            reason: column.skips[test].clone()?,
+                        })
+                    };
+                    split
+                        .skips
+                        .extend(tests.iter().filter(owed).filter_map(skip));
                 }
             }
         }
@@ -93,14 +120,24 @@ impl Work<'_> {
     }
 
     fn column(&self, pass: Pass, native: Option<&Column>) -> Column {
-        let skips: Vec<_> = (0..self.tests.len()).map(|test| (self.skip)(test, pass)).collect();
+        let skips: Vec<_> = (0..self.tests.len())
+            .map(|test| (self.skip)(test, pass))
+            .collect();
         let earlier = || self.durations.iter().flat_map(|earlier| &earlier.results);
-        let timed: HashMap<_, _> =
-            earlier().filter(|r| r.tool == pass).map(|r| (r.key(), r.seconds)).collect();
-        let ran = earlier().filter(|r| r.tool == pass && r.status != Status::Skipped).count();
+        let timed: HashMap<_, _> = earlier()
+            .filter(|r| r.tool == pass)
+            .map(|r| (r.key(), r.seconds))
+            .collect();
+        let ran = earlier()
+            .filter(|r| r.tool == pass && r.status != Status::Skipped)
+            .count();
         let average = timed.values().sum::<f64>() / ran.max(1) as f64;
         let seconds = |(test, key): (usize, _)| {
-            let own = if skips[test].is_some() { 0.0 } else { timed.get(key).copied().unwrap_or(average) };
+            let own = if skips[test].is_some() {
+                0.0
+            } else {
+                timed.get(key).copied().unwrap_or(average)
+            };
             own + native.map_or(0.0, |native| native.seconds[test])
         };
         let seconds: Vec<f64> = self.tests.iter().enumerate().map(seconds).collect();
@@ -108,13 +145,22 @@ impl Work<'_> {
             Size::Shards(count) => count,
             Size::Budget(budget) => self.shards_for(budget, &seconds),
         };
-        Column { pass, skips, seconds, wanted_shards: wanted_shards.min(self.tests.len() as u32) }
+        Column {
+            pass,
+            skips,
+            seconds,
+            wanted_shards: wanted_shards.min(self.tests.len() as u32),
+        }
     }
 
     fn shards_for(&self, budget: f64, seconds: &[f64]) -> u32 {
         // A test that is over the budget by itself cannot be helped, and counts as filling it.
         let seconds: Vec<f64> = seconds.iter().map(|seconds| seconds.min(budget)).collect();
-        let fits = |count| self.shards(count).iter().all(|tests| total(&seconds, tests) <= budget * 1.001);
+        let fits = |count| {
+            self.shards(count)
+                .iter()
+                .all(|tests| total(&seconds, tests) <= budget * 1.001)
+        };
         let mut count = ((seconds.iter().sum::<f64>() / budget).ceil() as u32).max(1);
         while count <= MOST_JOBS && !fits(count) {
             count += count.div_ceil(10);
@@ -125,7 +171,10 @@ impl Work<'_> {
     /// The tests of each shard, exactly as `--shard` will pick them.
     fn shards(&self, count: u32) -> Vec<Vec<usize>> {
         let mut shards = vec![Vec::new(); count as usize];
-        for (test, shard) in shard::assign(self.tests, count, self.durations).into_iter().enumerate() {
+        for (test, shard) in shard::assign(self.tests, count, self.durations)
+            .into_iter()
+            .enumerate()
+        {
             shards[shard as usize - 1].push(test);
         }
         shards
@@ -149,11 +198,25 @@ mod tests {
     }
 
     fn keys(names: &[String]) -> Vec<TestKey<'_>> {
-        names.iter().map(|test| TestKey { package: "p", binary: "b", test }).collect()
+        names
+            .iter()
+            .map(|test| TestKey {
+                package: "p",
+                binary: "b",
+                test,
+            })
+            .collect()
     }
 
     fn work<'a>(tests: &'a [TestKey<'a>], size: Size) -> Work<'a> {
-        Work { tests, skip: &|_, _| None, tools: Tool::ALL, native: true, size, durations: None }
+        Work {
+            tests,
+            skip: &|_, _| None,
+            tools: Tool::ALL,
+            native: true,
+            size,
+            durations: None,
+        }
     }
 
     fn labels(split: &Split) -> Vec<String> {
@@ -164,16 +227,27 @@ mod tests {
     fn a_shard_of_host_tests_gets_one_native_job() {
         let names = names(2);
         let skip = |test, pass| (test == 1 && pass != Pass::Native).then(|| "host".to_owned());
-        let split =
-            Work { skip: &skip, tools: &Tool::ALL[..2], ..work(&keys(&names), Size::Shards(5)) }.split();
-        assert_eq!(labels(&split), ["memcheck 1/2", "racecheck 1/2", "native 2/2"]);
+        let split = Work {
+            skip: &skip,
+            tools: &Tool::ALL[..2],
+            ..work(&keys(&names), Size::Shards(5))
+        }
+        .split();
+        assert_eq!(
+            labels(&split),
+            ["memcheck 1/2", "racecheck 1/2", "native 2/2"]
+        );
         assert_eq!(split.skips.len(), 2);
     }
 
     #[test]
     fn stays_within_the_limit_and_says_so() {
         let split = work(&keys(&names(1000)), Size::Shards(500)).split();
-        assert!(split.capped && (250..=256).contains(&split.jobs.len()), "{}", split.jobs.len());
+        assert!(
+            split.capped && (250..=256).contains(&split.jobs.len()),
+            "{}",
+            split.jobs.len()
+        );
         let split = work(&keys(&names(1000)), Size::Shards(64)).split();
         assert_eq!((split.capped, split.jobs.len()), (false, 256));
     }
@@ -182,17 +256,42 @@ mod tests {
     fn a_budget_gives_the_slow_tool_more_shards() {
         let names = names(12);
         let tests = keys(&names);
-        let times = [(Pass::Native, 1.0), (Pass::MEMCHECK, 1.0), (Pass::Under(Tool::Racecheck), 9.0)];
+        let times = [
+            (Pass::Native, 1.0),
+            (Pass::MEMCHECK, 1.0),
+            (Pass::Under(Tool::Racecheck), 9.0),
+        ];
         let timed = |key: &TestKey<'_>| {
-            times.map(|(pass, seconds)| TestResult { seconds, ..TestResult::new(*key, pass, Status::Passed) })
+            times.map(|(pass, seconds)| TestResult {
+                seconds,
+                ..TestResult::new(*key, pass, Status::Passed)
+            })
         };
-        let earlier = Results::new(RunInfo::default(), tests[1..].iter().flat_map(timed).collect());
-        let split =
-            Work { tools: &Tool::ALL[..2], durations: Some(&earlier), ..work(&tests, Size::Budget(45.0)) }
-                .split();
-        assert_eq!(labels(&split), ["memcheck 1/1", "racecheck 1/3", "racecheck 2/3", "racecheck 3/3"]);
+        let earlier = Results::new(
+            RunInfo::default(),
+            tests[1..].iter().flat_map(timed).collect(),
+        );
+        let split = Work {
+            tools: &Tool::ALL[..2],
+            durations: Some(&earlier),
+            ..work(&tests, Size::Budget(45.0))
+        }
+        .split();
         assert_eq!(
-            split.jobs.iter().map(|job| job.seconds.unwrap()).collect::<Vec<_>>(),
+            labels(&split),
+            [
+                "memcheck 1/1",
+                "racecheck 1/3",
+                "racecheck 2/3",
+                "racecheck 3/3"
+            ]
+        );
+        assert_eq!(
+            split
+                .jobs
+                .iter()
+                .map(|job| job.seconds.unwrap())
+                .collect::<Vec<_>>(),
             [24.0, 40.0, 40.0, 40.0]
         );
     }

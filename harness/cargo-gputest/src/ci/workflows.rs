@@ -4,7 +4,10 @@ use gputest_runner::{Error, files};
 use std::path::{Path, PathBuf};
 
 const TEMPLATES: [(&str, &str); 2] = [
-    ("gputest-matrix.yml", include_str!("../../templates/gputest-matrix.yml")),
+    (
+        "gputest-matrix.yml",
+        include_str!("../../templates/gputest-matrix.yml"),
+    ),
     ("gputest.yml", include_str!("../../templates/gputest.yml")),
 ];
 
@@ -12,7 +15,10 @@ const TEMPLATES: [(&str, &str); 2] = [
 /// If any is there with other contents, nothing is written.
 pub fn write_workflows(root: &Path) -> Result<Vec<PathBuf>, Error> {
     // GitHub reads workflows only at the top of the repository.
-    let repository = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
+    let repository = root
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or(root);
     let workspace = root.strip_prefix(repository).unwrap_or(root);
     let mut new = Vec::new();
     for (name, template) in TEMPLATES {
@@ -28,7 +34,9 @@ pub fn write_workflows(root: &Path) -> Result<Vec<PathBuf>, Error> {
         }
     }
     new.into_iter()
-        .map(|(path, text)| files::replace(&path, |out| out.write_all(text.as_bytes())).map(|()| path))
+        .map(|(path, text)| {
+            files::replace(&path, |out| out.write_all(text.as_bytes())).map(|()| path)
+        })
         .collect()
 }
 
@@ -37,10 +45,19 @@ fn fill(template: &str, workspace: &Path) -> Result<String, Error> {
     if workspace.as_os_str().is_empty() {
         return Ok(template.into());
     }
-    let folder = workspace.to_str().filter(|folder| !folder.contains("${{")).ok_or_else(|| {
-        Error::new(format!("a workflow cannot name the folder {}", workspace.display()), "rename the folder")
-    })?;
+    let folder = workspace
+        .to_str()
+        .filter(|folder| !folder.contains("${{"))
+        .ok_or_else(|| {
+            Error::new(
+                format!("a workflow cannot name the folder {}", workspace.display()),
+                "rename the folder",
+            )
+        })?;
     // A JSON string is a YAML string.
     let quoted = serde_json::Value::from(folder.replace(std::path::MAIN_SEPARATOR, "/"));
-    Ok(template.replace("      directory: .\n", &format!("      directory: {quoted}\n")))
+    Ok(template.replace(
+        "      directory: .\n",
+        &format!("      directory: {quoted}\n"),
+    ))
 }

@@ -3,7 +3,9 @@
 use super::{install, sys};
 use crate::terminal::{self, BAD, GOOD};
 use bytesize::ByteSize;
-use gputest_runner::model::{Capability, Cuda, Pass, Probe, Results, Status, TestResult, Tool, Version};
+use gputest_runner::model::{
+    Capability, Cuda, Pass, Probe, Results, Status, TestResult, Tool, Version,
+};
 use gputest_runner::options::{Options, Sanitize};
 use gputest_runner::report::{Event, Reporter, render_failure};
 use gputest_runner::sanitizer::{Sanitizer, install_dir};
@@ -31,17 +33,25 @@ pub struct DoctorOptions {
 pub fn doctor(options: &DoctorOptions) -> Result<Exit, Error> {
     let gpu = match gputest::probe() {
         Probe::Present(cuda) => Ok(cuda),
-        Probe::Absent(why) => {
-            Err(Error::new(why, "the tools can be proved only on a machine with an NVIDIA GPU"))
-        }
+        Probe::Absent(why) => Err(Error::new(
+            why,
+            "the tools can be proved only on a machine with an NVIDIA GPU",
+        )),
         Probe::Broken(why) => Err(Error::new(why, "check the driver with nvidia-smi")),
     };
     if options.install {
         let fix = "name the CUDA version of the driver that will be used, such as --cuda 13.0";
-        let drivers = || gpu.as_ref().map(|cuda| cuda.driver).map_err(|error| Error::new(&error.cause, fix));
+        let drivers = || {
+            gpu.as_ref()
+                .map(|cuda| cuda.driver)
+                .map_err(|error| Error::new(&error.cause, fix))
+        };
         install::install(options.cuda.map_or_else(drivers, Ok)?, &install_dir())?;
         if let Err(error) = &gpu {
-            terminal::note(format!("{}; run `cargo gputest doctor` where there is one", error.cause));
+            terminal::note(format!(
+                "{}; run `cargo gputest doctor` where there is one",
+                error.cause
+            ));
             return Ok(Exit::Success);
         }
     }
@@ -66,25 +76,54 @@ fn survey(
     }
     // With no driver to match, any NVRTC is worth naming.
     const NEWEST_MAJOR: u32 = 20;
-    let candidates = gputest::__private::nvrtc_candidates(gpu.map_or(NEWEST_MAJOR, |cuda| cuda.driver.0));
-    match candidates.iter().find_map(|path| Some((sys::nvrtc_version(path).ok()?, path))) {
+    let candidates =
+        gputest::__private::nvrtc_candidates(gpu.map_or(NEWEST_MAJOR, |cuda| cuda.driver.0));
+    match candidates
+        .iter()
+        .find_map(|path| Some((sys::nvrtc_version(path).ok()?, path)))
+    {
         Some((version, path)) => row(out, "NVRTC", format!("{version} ({})", path.display()))?,
-        None => row(out, "NVRTC", "not found; `Gpu::compile` needs it, and `doctor --install` fetches it")?,
+        None => row(
+            out,
+            "NVRTC",
+            "not found; `Gpu::compile` needs it, and `doctor --install` fetches it",
+        )?,
     }
     match sanitizer {
-        Ok(found) => row(out, "compute-sanitizer", format!("{} ({})", found.version, found.path.display())),
+        Ok(found) => row(
+            out,
+            "compute-sanitizer",
+            format!("{} ({})", found.version, found.path.display()),
+        ),
         Err(error) => row(out, "compute-sanitizer", &error.cause),
     }
 }
 
 fn survey_gpu(cuda: &Cuda, out: &mut dyn Write) -> io::Result<()> {
-    let release = cuda.driver_release.as_ref().map(|release| format!(" ({release})")).unwrap_or_default();
+    let release = cuda
+        .driver_release
+        .as_ref()
+        .map(|release| format!(" ({release})"))
+        .unwrap_or_default();
     row(out, "driver", format!("CUDA {}{release}", cuda.driver))?;
     for (index, device) in cuda.devices.iter().enumerate() {
-        let about = format!("{}, compute capability {}, {}", device.name, device.cc, ByteSize(device.memory));
+        let about = format!(
+            "{}, compute capability {}, {}",
+            device.name,
+            device.cc,
+            ByteSize(device.memory)
+        );
         row(out, format!("device {index}"), about)?;
-        let has = Capability::ALL.iter().filter(|capability| !device.lacks.contains_key(capability));
-        row(out, "  has", has.map(|capability| capability.name()).collect::<Vec<_>>().join(", "))?;
+        let has = Capability::ALL
+            .iter()
+            .filter(|capability| !device.lacks.contains_key(capability));
+        row(
+            out,
+            "  has",
+            has.map(|capability| capability.name())
+                .collect::<Vec<_>>()
+                .join(", "),
+        )?;
         for (capability, why) in &device.lacks {
             row(out, "  lacks", format!("{capability}: {why}"))?;
         }
@@ -102,8 +141,12 @@ impl Reporter for Silent {
 fn run_planted(sanitizer: &Sanitizer, folder: &Path) -> Result<Results, Error> {
     let config = folder.join("gputest.toml");
     gputest_runner::files::replace(&config, |_| Ok(()))?;
-    let path = std::env::current_exe()
-        .map_err(|error| Error::new(format!("cannot find this program: {error}"), "install it again"))?;
+    let path = std::env::current_exe().map_err(|error| {
+        Error::new(
+            format!("cannot find this program: {error}"),
+            "install it again",
+        )
+    })?;
     let binary = Binary {
         harness: Harness::Gputest,
         path,
@@ -112,7 +155,12 @@ fn run_planted(sanitizer: &Sanitizer, folder: &Path) -> Result<Results, Error> {
         env: Vec::new(),
     };
     let description = gputest_runner::describe(&binary)?;
-    let suites = [Suite { binary, sanitized: None, description, rerun: Vec::new() }];
+    let suites = [Suite {
+        binary,
+        sanitized: None,
+        description,
+        rerun: Vec::new(),
+    }];
     let options = Options {
         sanitize: Some(Sanitize::Tools(Tool::ALL.to_vec())),
         sanitizer: Some(sanitizer.path.clone()),
@@ -121,20 +169,30 @@ fn run_planted(sanitizer: &Sanitizer, folder: &Path) -> Result<Results, Error> {
         state_dir: Some(folder.into()),
         ..Options::default()
     };
-    let run = Run { outer: gputest::__private::outer_sanitizer(), ..Run::new(&suites, &options, folder) };
+    let run = Run {
+        outer: gputest::__private::outer_sanitizer(),
+        ..Run::new(&suites, &options, folder)
+    };
     gputest_runner::run(run, &mut Silent)
 }
 
 fn prove(sanitizer: &Sanitizer) -> Result<Exit, Error> {
-    let folder = tempfile::Builder::new().prefix("gputest-doctor-").tempdir().map_err(|error| {
-        Error::new(
-            format!("cannot make a temporary folder: {error}"),
-            "set TMPDIR to one that you can write to",
-        )
-    })?;
+    let folder = tempfile::Builder::new()
+        .prefix("gputest-doctor-")
+        .tempdir()
+        .map_err(|error| {
+            Error::new(
+                format!("cannot make a temporary folder: {error}"),
+                "set TMPDIR to one that you can write to",
+            )
+        })?;
     let results = run_planted(sanitizer, folder.path())?;
-    let proofs: Vec<_> =
-        results.run.passes.iter().map(|pass| (*pass, proof(&results.results, *pass))).collect();
+    let proofs: Vec<_> = results
+        .run
+        .passes
+        .iter()
+        .map(|pass| (*pass, proof(&results.results, *pass)))
+        .collect();
     let works = results.exit() == Exit::Success && proofs.iter().all(|(_, proof)| proof.is_some());
     let logs = (!works).then(|| folder.keep());
 
@@ -148,11 +206,19 @@ fn prove(sanitizer: &Sanitizer) -> Result<Exit, Error> {
         }
         for result in results.results.iter().filter(|result| result.fails_run()) {
             let name = result.test.rsplit("::").next().unwrap_or_default();
-            let failure = render_failure(&TestResult { rerun: None, location: None, ..result.clone() });
+            let failure = render_failure(&TestResult {
+                rerun: None,
+                location: None,
+                ..result.clone()
+            });
             write!(out, "\n---- {name} [{}] ----\n{failure}", result.tool)?;
         }
-        results.problems.iter().try_for_each(|problem| writeln!(out, "\n{problem}"))?;
-        logs.iter().try_for_each(|logs| writeln!(out, "\nThe logs are in {}", logs.display()))
+        results
+            .problems
+            .iter()
+            .try_for_each(|problem| writeln!(out, "\n{problem}"))?;
+        logs.iter()
+            .try_for_each(|logs| writeln!(out, "\nThe logs are in {}", logs.display()))
     })?;
     Ok(if works { Exit::Success } else { Exit::Failure })
 }
@@ -168,7 +234,10 @@ fn proof(results: &[TestResult], pass: Pass) -> Option<String> {
         return Some("ran a correct kernel".into());
     }
     let found = passed().find_map(|result| result.findings.first())?;
-    Some(format!("passed a correct kernel, and found the planted bug ({})", found.kind))
+    Some(format!(
+        "passed a correct kernel, and found the planted bug ({})",
+        found.kind
+    ))
 }
 
 #[cfg(test)]
@@ -178,14 +247,33 @@ mod tests {
 
     #[test]
     fn a_tool_must_find_its_bug_and_pass_the_correct_kernel() {
-        let result =
-            |status| TestResult::new(TestKey { package: "", binary: "", test: "" }, Pass::MEMCHECK, status);
-        let found =
-            || TestResult { findings: vec![Finding::new(Kind::OutOfBounds, "")], ..result(Status::Passed) };
+        let result = |status| {
+            TestResult::new(
+                TestKey {
+                    package: "",
+                    binary: "",
+                    test: "",
+                },
+                Pass::MEMCHECK,
+                status,
+            )
+        };
+        let found = || TestResult {
+            findings: vec![Finding::new(Kind::OutOfBounds, "")],
+            ..result(Status::Passed)
+        };
         let works = |results: &[TestResult]| proof(results, Pass::MEMCHECK).is_some();
-        assert!(works(&[result(Status::Passed), found(), result(Status::Skipped)]));
+        assert!(works(&[
+            result(Status::Passed),
+            found(),
+            result(Status::Skipped)
+        ]));
         assert!(!works(&[result(Status::Passed), result(Status::Skipped)]));
         assert!(!works(&[result(Status::Skipped), found()]));
-        assert!(!works(&[result(Status::Passed), found(), result(Status::Error)]));
+        assert!(!works(&[
+            result(Status::Passed),
+            found(),
+            result(Status::Error)
+        ]));
     }
 }

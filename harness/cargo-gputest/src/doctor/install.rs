@@ -31,16 +31,27 @@ impl Packages {
         let (sanitizer, suffix) = match major {
             ..12 => {
                 return Err(Error::new(
-                    format!("NVIDIA has no Python package of compute-sanitizer for CUDA {major}.{minor}"),
+                    format!(
+                        "NVIDIA has no Python package of compute-sanitizer for CUDA {major}.{minor}"
+                    ),
                     "update the driver to one for CUDA 12, or install that version's CUDA toolkit",
                 ));
             }
             // The wheels before 12.9 have the libraries and no program.
-            12 => (vec!["nvidia-cuda-sanitizer-api-cu12>=12.9".into(), FIRST_COMPLETE.into()], "-cu12"),
+            12 => (
+                vec![
+                    "nvidia-cuda-sanitizer-api-cu12>=12.9".into(),
+                    FIRST_COMPLETE.into(),
+                ],
+                "-cu12",
+            ),
             13 => (vec![FIRST_COMPLETE.into()], ""),
             _ => (vec![format!("nvidia-cuda-sanitizer-api=={major}.*")], ""),
         };
-        Ok(Self { sanitizer, nvrtc: format!("nvidia-cuda-nvrtc{suffix}{range}") })
+        Ok(Self {
+            sanitizer,
+            nvrtc: format!("nvidia-cuda-nvrtc{suffix}{range}"),
+        })
     }
 }
 
@@ -58,7 +69,10 @@ fn is_nvrtc_file(name: &str) -> bool {
 /// Fills `sanitizer/` and `nvrtc/` in `home`. What was there stays until both are whole.
 pub fn install(cuda: Version, home: &Path) -> Result<(), Error> {
     if !cfg!(target_os = "linux") {
-        return Err(Error::new("gputest sanitizes on Linux only", "run this on a Linux machine"));
+        return Err(Error::new(
+            "gputest sanitizes on Linux only",
+            "run this on a Linux machine",
+        ));
     }
     let packages = Packages::for_cuda(cuda)?;
     let pip = Pip::find()?;
@@ -69,7 +83,10 @@ pub fn install(cuda: Version, home: &Path) -> Result<(), Error> {
         )
     };
     fs::create_dir_all(home).map_err(unwritable)?;
-    let stage = tempfile::Builder::new().prefix(".install-").tempdir_in(home).map_err(unwritable)?;
+    let stage = tempfile::Builder::new()
+        .prefix(".install-")
+        .tempdir_in(home)
+        .map_err(unwritable)?;
     let (sanitizer, nvrtc) = (stage.path().join("sanitizer"), stage.path().join("nvrtc"));
 
     let fetch = |requirement: &str, folder: &Path, wanted: fn(&str) -> bool| {
@@ -86,16 +103,35 @@ pub fn install(cuda: Version, home: &Path) -> Result<(), Error> {
     };
     for (index, requirement) in packages.sanitizer.iter().enumerate() {
         let launchers_only = |name: &str| name.starts_with("TreeLauncher");
-        fetch(requirement, &sanitizer, if index == 0 { is_sanitizer_file } else { launchers_only })?;
+        fetch(
+            requirement,
+            &sanitizer,
+            if index == 0 {
+                is_sanitizer_file
+            } else {
+                launchers_only
+            },
+        )?;
     }
     fetch(&packages.nvrtc, &nvrtc, is_nvrtc_file)?;
 
-    let needed = ["compute-sanitizer", "libsanitizer-collection.so", "TreeLauncherSubreaper"];
+    let needed = [
+        "compute-sanitizer",
+        "libsanitizer-collection.so",
+        "TreeLauncherSubreaper",
+    ];
     let needed = needed.map(|name| sanitizer.join(name));
     let compiler = nvrtc.join(format!("libnvrtc.so.{}", cuda.0));
-    if let Some(missing) = needed.iter().chain([&compiler]).find(|path| !path.is_file()) {
+    if let Some(missing) = needed
+        .iter()
+        .chain([&compiler])
+        .find(|path| !path.is_file())
+    {
         return Err(Error::new(
-            format!("the packages hold no {}", missing.file_name().unwrap_or_default().display()),
+            format!(
+                "the packages hold no {}",
+                missing.file_name().unwrap_or_default().display()
+            ),
             "check that pip's index serves NVIDIA's packages, or install the CUDA toolkit",
         ));
     }
@@ -131,8 +167,12 @@ struct Pip(&'static [&'static str]);
 
 impl Pip {
     fn find() -> Result<Self, Error> {
-        let works =
-            |pip: &Self| pip.command().arg("--version").output().is_ok_and(|out| out.status.success());
+        let works = |pip: &Self| {
+            pip.command()
+                .arg("--version")
+                .output()
+                .is_ok_and(|out| out.status.success())
+        };
         [Self(&["python3", "-m", "pip"]), Self(&["pip3"]), Self(&["pip"])].into_iter().find(works).ok_or_else(
             || {
                 Error::new(
@@ -153,15 +193,29 @@ impl Pip {
     fn download(&self, requirement: &str, folder: &Path) -> Result<PathBuf, Error> {
         terminal::status("Downloading", requirement);
         let mut command = self.command();
-        command.args(["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest"]).arg(folder);
-        let done = command.arg(requirement).stdout(Stdio::from(io::stderr())).status();
+        command
+            .args([
+                "download",
+                "--quiet",
+                "--no-deps",
+                "--only-binary=:all:",
+                "--dest",
+            ])
+            .arg(folder);
+        let done = command
+            .arg(requirement)
+            .stdout(Stdio::from(io::stderr()))
+            .status();
         let wheel = || Some(fs::read_dir(folder).ok()?.next()?.ok()?.path());
-        done.is_ok_and(|status| status.success()).then(wheel).flatten().ok_or_else(|| {
-            Error::new(
-                format!("pip could not download {requirement}"),
-                "see its message above; `pip config list` shows which index it asks",
-            )
-        })
+        done.is_ok_and(|status| status.success())
+            .then(wheel)
+            .flatten()
+            .ok_or_else(|| {
+                Error::new(
+                    format!("pip could not download {requirement}"),
+                    "see its message above; `pip config list` shows which index it asks",
+                )
+            })
     }
 }
 
@@ -179,6 +233,11 @@ mod tests {
 
     #[test]
     fn cuda_11_has_no_package() {
-        assert!(Packages::for_cuda(Version(11, 8, 0)).unwrap_err().cause.contains("CUDA 11.8"));
+        assert!(
+            Packages::for_cuda(Version(11, 8, 0))
+                .unwrap_err()
+                .cause
+                .contains("CUDA 11.8")
+        );
     }
 }

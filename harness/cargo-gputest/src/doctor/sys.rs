@@ -29,7 +29,9 @@ macro_rules! call {
 /// NVIDIA's libraries start threads, so they are never unloaded.
 fn load(path: &Path) -> Result<ManuallyDrop<Library>> {
     // SAFETY: their initialisers have no preconditions.
-    Ok(ManuallyDrop::new(unsafe { Library::new(path.as_os_str()) }?))
+    Ok(ManuallyDrop::new(unsafe {
+        Library::new(path.as_os_str())
+    }?))
 }
 
 /// The version of the NVRTC at `path`.
@@ -41,8 +43,13 @@ pub fn nvrtc_version(path: &Path) -> Result<Version> {
 
 /// Runs a kernel of `ptx` on the first device, as one block over a new buffer of one word a thread.
 pub fn launch(ptx: &CStr, kernel: &CStr, threads: c_uint) -> Result<()> {
-    let cuda = load(Path::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }))?;
-    let (mut device, mut context, mut module, mut function) = (0, null_mut(), null_mut(), null_mut());
+    let cuda = load(Path::new(if cfg!(windows) {
+        "nvcuda.dll"
+    } else {
+        "libcuda.so.1"
+    }))?;
+    let (mut device, mut context, mut module, mut function) =
+        (0, null_mut(), null_mut(), null_mut());
     let mut buffer = 0;
     call!(cuda, "cuInit"(0 => c_uint));
     call!(cuda, "cuDeviceGet"(&raw mut device => *mut c_int, 0 => c_int));

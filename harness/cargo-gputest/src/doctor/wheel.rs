@@ -23,7 +23,11 @@ impl Wheel {
         for index in 0..zip.len() {
             let member = zip.by_index(index)?;
             if member.name_raw().ends_with(b".dist-info/RECORD") {
-                for row in csv::ReaderBuilder::new().has_headers(false).from_reader(member).deserialize() {
+                for row in csv::ReaderBuilder::new()
+                    .has_headers(false)
+                    .from_reader(member)
+                    .deserialize()
+                {
                     let (path, hash, _size): (String, String, String) = row?;
                     hashes.insert(path, hash);
                 }
@@ -41,7 +45,9 @@ impl Wheel {
         let mut members: Vec<_> = self.hashes.iter().collect();
         members.sort_by_key(|(path, _)| path.contains("/bin/"));
         for (path, hash) in members {
-            let Some(name) = Path::new(path).file_name().and_then(|name| name.to_str()) else { continue };
+            let Some(name) = Path::new(path).file_name().and_then(|name| name.to_str()) else {
+                continue;
+            };
             let destination = folder.join(name);
             let is_32_bit = path.contains("/x86/");
             if is_32_bit || !wanted(name) || destination.exists() {
@@ -49,12 +55,22 @@ impl Wheel {
             }
             let mut bytes = Vec::new();
             io::copy(&mut self.zip.by_name(path)?, &mut bytes)?;
-            if *hash != format!("sha256={}", BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&bytes))) {
-                return Err(io::Error::other(format!("{path} does not match its recorded hash")));
+            if *hash
+                != format!(
+                    "sha256={}",
+                    BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&bytes))
+                )
+            {
+                return Err(io::Error::other(format!(
+                    "{path} does not match its recorded hash"
+                )));
             }
             fs::write(&destination, bytes)?;
             #[cfg(unix)]
-            fs::set_permissions(&destination, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+            fs::set_permissions(
+                &destination,
+                std::os::unix::fs::PermissionsExt::from_mode(0o755),
+            )?;
         }
         Ok(())
     }

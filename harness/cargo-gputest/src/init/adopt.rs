@@ -55,7 +55,11 @@ struct Candidate<'s> {
 }
 
 fn names_in(test: &TestBinary) -> Result<BTreeSet<String>, Error> {
-    Ok(gputest_runner::describe(&test.binary)?.tests.into_iter().map(|test| test.name).collect())
+    Ok(gputest_runner::describe(&test.binary)?
+        .tests
+        .into_iter()
+        .map(|test| test.name)
+        .collect())
 }
 
 /// Runs `init`.
@@ -65,10 +69,17 @@ pub fn init(options: &InitOptions) -> Result<(), Error> {
         for path in ci::write_workflows(&workspace.root)? {
             terminal::status("Wrote", path.display());
         }
-        let mut dependencies = workspace.members.iter().flat_map(|member| &member.dependencies);
+        let mut dependencies = workspace
+            .members
+            .iter()
+            .flat_map(|member| &member.dependencies);
         let is_reachable = |path: &Path| path.starts_with(&workspace.root);
         if !dependencies.any(|used| {
-            used.name == "gputest" && used.path.as_ref().is_none_or(|path| is_reachable(path.as_std_path()))
+            used.name == "gputest"
+                && used
+                    .path
+                    .as_ref()
+                    .is_none_or(|path| is_reachable(path.as_std_path()))
         }) {
             terminal::status(
                 "Next",
@@ -80,7 +91,9 @@ pub fn init(options: &InitOptions) -> Result<(), Error> {
     let mut journal = Journal::default();
     journal.watch(&workspace.root.join("Cargo.lock"))?;
     let targets = workspace.members.iter().flat_map(|member| &member.targets);
-    let scans: Vec<_> = targets.map(|target| (target, Scan::of(target.src_path.as_std_path()))).collect();
+    let scans: Vec<_> = targets
+        .map(|target| (target, Scan::of(target.src_path.as_std_path())))
+        .collect();
     let candidates = candidates(&workspace, &scans)?;
     if candidates.is_empty() {
         return Ok(());
@@ -89,11 +102,15 @@ pub fn init(options: &InitOptions) -> Result<(), Error> {
     // Ctrl-C reaches Cargo too, so we are soon back to undo the edit.
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, interrupted.clone())
-            .map_err(|error| Error::new(format!("cannot catch signals: {error}"), "make the edit by hand"))?;
+        signal_hook::flag::register(signal, interrupted.clone()).map_err(|error| {
+            Error::new(
+                format!("cannot catch signals: {error}"),
+                "make the edit by hand",
+            )
+        })?;
     }
-    let mut outcome =
-        edit(options, &workspace, &candidates, &mut journal).and_then(|()| compare(&workspace, &candidates));
+    let mut outcome = edit(options, &workspace, &candidates, &mut journal)
+        .and_then(|()| compare(&workspace, &candidates));
     if interrupted.load(Ordering::Relaxed) {
         outcome = Err(Error::new("interrupted", "run it again"));
     }
@@ -105,18 +122,30 @@ pub fn init(options: &InitOptions) -> Result<(), Error> {
     for Candidate { test, names, .. } in &candidates {
         terminal::status(
             "Adopted",
-            format!("{} of {} {}", counted(names.len(), "test"), test.package, test.label),
+            format!(
+                "{} of {} {}",
+                counted(names.len(), "test"),
+                test.package,
+                test.label
+            ),
         );
     }
     Ok(())
 }
 
 /// `scans` has every target of the workspace.
-fn candidates<'s>(workspace: &Workspace, scans: &'s [(&Target, Scan)]) -> Result<Vec<Candidate<'s>>, Error> {
+fn candidates<'s>(
+    workspace: &Workspace,
+    scans: &'s [(&Target, Scan)],
+) -> Result<Vec<Candidate<'s>>, Error> {
     let (mut candidates, mut adopted, mut has_tests) = (Vec::new(), false, false);
     for test in workspace.build(false)?.tests {
-        let unchanged =
-            |why: &str| terminal::status("Unchanged", format!("{} {}: {why}", test.package, test.label));
+        let unchanged = |why: &str| {
+            terminal::status(
+                "Unchanged",
+                format!("{} {}: {why}", test.package, test.label),
+            )
+        };
         if test.binary.harness == Harness::Gputest {
             adopted = true;
             unchanged("it already uses gputest");
@@ -129,27 +158,41 @@ fn candidates<'s>(workspace: &Workspace, scans: &'s [(&Target, Scan)]) -> Result
             continue;
         }
         has_tests = true;
-        let is_itself = |other: &Target| other.name == test.target.name && other.src_path == test.source;
+        let is_itself =
+            |other: &Target| other.name == test.target.name && other.src_path == test.source;
         let Some((_, scan)) = scans.iter().find(|(other, _)| is_itself(other)) else {
             unchanged("it is outside the workspace");
             continue;
         };
         let mut sharers = scans.iter().filter(|(_, scan)| scan.includes(&test.source));
         if !matches!(test.target.kind, TargetKind::Lib | TargetKind::Test) {
-            unchanged(&format!("only libraries and integration tests are edited; {UNEDITED}"));
+            unchanged(&format!(
+                "only libraries and integration tests are edited; {UNEDITED}"
+            ));
         } else if source.can_be_empty() {
             unchanged("its #![cfg(…)] would remove `main` too; use required-features in its place");
         } else if source.has_main() {
             unchanged(&format!("it has a `main` of its own; {UNEDITED}"));
         } else if let Some((other, _)) = sharers.find(|(other, _)| !is_itself(other)) {
-            unchanged(&format!("its file is also part of `{}`; {UNEDITED}", other.name));
+            unchanged(&format!(
+                "its file is also part of `{}`; {UNEDITED}",
+                other.name
+            ));
         } else {
-            candidates.push(Candidate { test, source, scan, names });
+            candidates.push(Candidate {
+                test,
+                source,
+                scan,
+                names,
+            });
         }
     }
     match (candidates.is_empty() && !adopted, has_tests) {
         (false, _) => Ok(candidates),
-        (true, true) => Err(Error::new("no target can be edited", "see the reasons above")),
+        (true, true) => Err(Error::new(
+            "no target can be edited",
+            "see the reasons above",
+        )),
         (true, false) => Err(Error::new(
             "there are no tests to adopt",
             "write a #[test] in the library or under tests/, or pass the features that yours need",
@@ -159,7 +202,10 @@ fn candidates<'s>(workspace: &Workspace, scans: &'s [(&Target, Scan)]) -> Result
 
 /// Whether every build of the tests has gputest through it, under that name.
 fn serves_tests(used: &Dependency) -> bool {
-    used.kind != DependencyKind::Build && !used.optional && used.target.is_none() && used.rename.is_none()
+    used.kind != DependencyKind::Build
+        && !used.optional
+        && used.target.is_none()
+        && used.rename.is_none()
 }
 
 fn edit(
@@ -172,16 +218,26 @@ fn edit(
     let root = workspace.root.join("Cargo.toml");
     journal.watch(&root)?;
     let root = cargo::read_manifest(&root)?;
-    let is_shared =
-        root.get("workspace").and_then(|table| table.get("dependencies")?.get("gputest")).is_some();
+    let is_shared = root
+        .get("workspace")
+        .and_then(|table| table.get("dependencies")?.get("gputest"))
+        .is_some();
     for candidates in all.chunk_by(|a, b| a.test.manifest == b.test.manifest) {
         let path = &candidates[0].test.manifest;
-        let Some(member) = workspace.members.iter().find(|member| member.manifest_path == *path) else {
+        let Some(member) = workspace
+            .members
+            .iter()
+            .find(|member| member.manifest_path == *path)
+        else {
             continue;
         };
         journal.watch(path)?;
         let original = cargo::read_manifest(path)?;
-        let uses: Vec<_> = member.dependencies.iter().filter(|used| used.name == "gputest").collect();
+        let uses: Vec<_> = member
+            .dependencies
+            .iter()
+            .filter(|used| used.name == "gputest")
+            .collect();
         if !uses.iter().any(|used| serves_tests(used)) {
             add_dependency(options, path, is_shared, !uses.is_empty())?;
         }
@@ -213,7 +269,11 @@ fn add_dependency(
     let mut flags = options.cargo.clone();
     flags.packages.manifest_path = None;
     let mut command = cargo::cargo();
-    command.args(["add", "--quiet", "--dev"]).args(flags.for_metadata()).arg("--manifest-path").arg(manifest);
+    command
+        .args(["add", "--quiet", "--dev"])
+        .args(flags.for_metadata())
+        .arg("--manifest-path")
+        .arg(manifest);
     // Cargo refuses to change the features of an inherited dependency.
     let is_inherited = is_shared && options.git.is_none() && options.path.is_none();
     command.args((options.no_cudarc && !is_inherited).then_some("--no-default-features"));
@@ -222,7 +282,13 @@ fn add_dependency(
         (Some(url), _) => command.arg("gputest").arg(format!("--git={url}")),
         (None, Some(path)) => {
             let in_checkout = path.join("harness/gputest");
-            command.args(["gputest", "--path"]).arg(if in_checkout.is_dir() { &in_checkout } else { path })
+            command
+                .args(["gputest", "--path"])
+                .arg(if in_checkout.is_dir() {
+                    &in_checkout
+                } else {
+                    path
+                })
         }
         (None, None) if is_shared || is_used => command.arg("gputest"),
         (None, None) => command.arg(concat!("gputest@", env!("CARGO_PKG_VERSION"))),
@@ -238,14 +304,26 @@ fn add_dependency(
 
 fn compare(workspace: &Workspace, candidates: &[Candidate<'_>]) -> Result<(), Error> {
     let after = workspace.build(false).map_err(|error| {
-        Error::new(format!("after the edit, {}", error.cause), format!("see the errors above; {UNEDITED}"))
+        Error::new(
+            format!("after the edit, {}", error.cause),
+            format!("see the errors above; {UNEDITED}"),
+        )
     })?;
     let mut lost = Vec::new();
-    for Candidate { test, scan, names, .. } in candidates {
+    for Candidate {
+        test, scan, names, ..
+    } in candidates
+    {
         let twin = after.tests.iter().find(|twin| twin.is_same_target(test));
         let kept = twin.map(names_in).transpose()?.unwrap_or_default();
-        let gone: BTreeSet<_> = names.difference(&kept).chain(scan.unlisted(names, &kept)).collect();
-        lost.extend(gone.iter().map(|name| format!("\n    {name} ({} {})", test.package, test.label)));
+        let gone: BTreeSet<_> = names
+            .difference(&kept)
+            .chain(scan.unlisted(names, &kept))
+            .collect();
+        lost.extend(
+            gone.iter()
+                .map(|name| format!("\n    {name} ({} {})", test.package, test.label)),
+        );
     }
     match lost.len() {
         0 => Ok(()),

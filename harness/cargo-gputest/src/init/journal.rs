@@ -25,13 +25,22 @@ impl Journal {
                 ));
             }
         };
-        Ok(self.0.entry(path.into()).or_insert(now).as_deref().unwrap_or_default())
+        Ok(self
+            .0
+            .entry(path.into())
+            .or_insert(now)
+            .as_deref()
+            .unwrap_or_default())
     }
 
     /// Replaces a file's text, keeping the byte order mark and the line ends that it began with.
     pub fn write(&mut self, path: &Path, text: &str) -> Result<(), Error> {
         let original = self.watch(path)?;
-        let mark = if original.starts_with(BYTE_ORDER_MARK.as_bytes()) { BYTE_ORDER_MARK } else { "" };
+        let mark = if original.starts_with(BYTE_ORDER_MARK.as_bytes()) {
+            BYTE_ORDER_MARK
+        } else {
+            ""
+        };
         let text = with_line_ends_of(&String::from_utf8_lossy(&original[mark.len()..]), text);
         replace(path, format!("{mark}{text}").as_bytes())
     }
@@ -42,7 +51,10 @@ impl Journal {
             same if same == fs::read(&path).ok() => Ok(()),
             Some(bytes) => replace(&path, &bytes),
             None => fs::remove_file(&path).map_err(|error| {
-                Error::new(format!("cannot remove {}: {error}", path.display()), "remove it by hand")
+                Error::new(
+                    format!("cannot remove {}: {error}", path.display()),
+                    "remove it by hand",
+                )
             }),
         };
         let outcomes: Vec<_> = self.0.into_iter().map(restore).collect();
@@ -53,18 +65,33 @@ impl Journal {
 /// Ends each line of `text` as `original` ended it, and a new one as most were ended.
 fn with_line_ends_of(original: &str, text: &str) -> String {
     let mut ends: HashMap<&str, VecDeque<&str>> = HashMap::new();
-    for (line, whole) in
-        original.lines().zip(original.split_inclusive('\n')).filter(|(line, whole)| line != whole)
+    for (line, whole) in original
+        .lines()
+        .zip(original.split_inclusive('\n'))
+        .filter(|(line, whole)| line != whole)
     {
-        ends.entry(line).or_default().push_back(&whole[line.len()..]);
+        ends.entry(line)
+            .or_default()
+            .push_back(&whole[line.len()..]);
     }
-    let usual =
-        if 2 * original.matches("\r\n").count() > original.matches('\n').count() { "\r\n" } else { "\n" };
+    let usual = if 2 * original.matches("\r\n").count() > original.matches('\n').count() {
+        "\r\n"
+    } else {
+        "\n"
+    };
     let ended = |(line, whole)| match line == whole {
         true => [line, ""],
-        false => [line, ends.get_mut(line).and_then(VecDeque::pop_front).unwrap_or(usual)],
+        false => [
+            line,
+            ends.get_mut(line)
+                .and_then(VecDeque::pop_front)
+                .unwrap_or(usual),
+        ],
     };
-    text.lines().zip(text.split_inclusive('\n')).flat_map(ended).collect()
+    text.lines()
+        .zip(text.split_inclusive('\n'))
+        .flat_map(ended)
+        .collect()
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
@@ -81,6 +108,9 @@ mod tests {
 
     #[test]
     fn mixed_line_ends_are_kept() {
-        assert_eq!(with_line_ends_of("a\r\nb\nc\r\nd", "a\nnew\nb\nc\nd"), "a\r\nnew\r\nb\nc\r\nd");
+        assert_eq!(
+            with_line_ends_of("a\r\nb\nc\r\nd", "a\nnew\nb\nc\nd"),
+            "a\r\nnew\r\nb\nc\r\nd"
+        );
     }
 }

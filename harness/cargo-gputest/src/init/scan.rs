@@ -42,7 +42,8 @@ impl Scan {
 
     /// Whether `path` is a file of the crate.
     pub fn includes(&self, path: &Path) -> bool {
-        path.canonicalize().is_ok_and(|real| self.files.contains(&real))
+        path.canonicalize()
+            .is_ok_and(|real| self.files.contains(&real))
     }
 
     /// The foreign tests that the listings before and after the edit do not account for.
@@ -51,17 +52,20 @@ impl Scan {
         before: &BTreeSet<String>,
         after: &BTreeSet<String>,
     ) -> impl Iterator<Item = &String> {
-        let is_unlisted =
-            move |name: &String| match name.rsplit("::").next().and_then(|last| last.strip_suffix('!')) {
-                Some(name) => self.called.contains(name),
-                None => {
-                    // A function with cases is listed as a module.
-                    let is_listed =
-                        before.contains(name) || inside(before, &format!("{name}::")).next().is_some();
-                    // The listed one may be its twin under another `cfg`.
-                    !is_listed || self.functions.get(name) > Some(&1)
-                }
-            };
+        let is_unlisted = move |name: &String| match name
+            .rsplit("::")
+            .next()
+            .and_then(|last| last.strip_suffix('!'))
+        {
+            Some(name) => self.called.contains(name),
+            None => {
+                // A function with cases is listed as a module.
+                let is_listed =
+                    before.contains(name) || inside(before, &format!("{name}::")).next().is_some();
+                // The listed one may be its twin under another `cfg`.
+                !is_listed || self.functions.get(name) > Some(&1)
+            }
+        };
         let found = self.foreign.iter().filter(move |(name, sign)| match sign {
             Sign::Attribute => is_unlisted(name),
             Sign::Import(module) => {
@@ -75,9 +79,11 @@ impl Scan {
     /// `mod NAME;` is looked for in `modules`, and `#[path]` starts from `base`.
     fn items(&mut self, items: &[Item], prefix: &str, modules: &Path, base: &Path, folder: &Path) {
         let import = items.iter().find_map(|item| match item {
-            Item::Use(used) if imports_test(&used.tree, true) => {
-                Some(if can_be_off(&used.attrs) { Sign::GatedImport } else { Sign::Import(prefix.into()) })
-            }
+            Item::Use(used) if imports_test(&used.tree, true) => Some(if can_be_off(&used.attrs) {
+                Sign::GatedImport
+            } else {
+                Sign::Import(prefix.into())
+            }),
             _ => None,
         });
         let sign = |attribute: &Meta| sign(attribute, import.as_ref());
@@ -85,7 +91,10 @@ impl Scan {
             match item {
                 Item::Fn(function) => {
                     let name = format!("{prefix}{}", function.sig.ident);
-                    let found = function.attrs.iter().find_map(|attribute| sign(&attribute.meta));
+                    let found = function
+                        .attrs
+                        .iter()
+                        .find_map(|attribute| sign(&attribute.meta));
                     self.foreign.extend(found.map(|sign| (name.clone(), sign)));
                     *self.functions.entry(name).or_default() += 1;
                 }
@@ -97,17 +106,29 @@ impl Scan {
                 Item::Macro(ItemMacro { mac, ident, .. }) => {
                     let mut body = Body::default();
                     body.read(mac.tokens.clone());
-                    let called =
-                        mac.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
-                    let name =
-                        format!("{prefix}{}!", ident.as_ref().map_or(called.clone(), ToString::to_string));
-                    self.foreign.extend(body.attributes.iter().find_map(sign).map(|sign| (name, sign)));
+                    let called = mac
+                        .path
+                        .segments
+                        .last()
+                        .map(|last| last.ident.to_string())
+                        .unwrap_or_default();
+                    let name = format!(
+                        "{prefix}{}!",
+                        ident.as_ref().map_or(called.clone(), ToString::to_string)
+                    );
+                    self.foreign.extend(
+                        body.attributes
+                            .iter()
+                            .find_map(sign)
+                            .map(|sign| (name, sign)),
+                    );
                     self.called.extend(body.calls.into_iter().chain([called]));
                     self.items(&body.modules, prefix, modules, base, folder);
                 }
                 Item::Mod(module) => {
                     let name = syn::ext::IdentExt::unraw(&module.ident).to_string();
-                    let (prefix, own) = (format!("{prefix}{}::", module.ident), modules.join(&name));
+                    let (prefix, own) =
+                        (format!("{prefix}{}::", module.ident), modules.join(&name));
                     match (&module.content, path_attribute(&module.attrs)) {
                         (Some((_, items)), _) => self.items(items, &prefix, &own, &own, folder),
                         (None, Some(path)) => self.file(&base.join(path), &prefix, None),
@@ -124,11 +145,19 @@ impl Scan {
 
     /// A module that is switched off need not exist or parse.
     fn file(&mut self, path: &Path, prefix: &str, modules: Option<&Path>) {
-        let is_new = path.canonicalize().is_ok_and(|real| self.files.insert(real));
+        let is_new = path
+            .canonicalize()
+            .is_ok_and(|real| self.files.insert(real));
         if let (true, Some(folder)) = (is_new, path.parent())
             && let Ok(source) = Source::read(path)
         {
-            self.items(&source.file.items, prefix, modules.unwrap_or(folder), folder, folder);
+            self.items(
+                &source.file.items,
+                prefix,
+                modules.unwrap_or(folder),
+                folder,
+                folder,
+            );
         }
     }
 }
@@ -137,7 +166,8 @@ impl Scan {
 fn imports_test(tree: &UseTree, is_root: bool) -> bool {
     match tree {
         UseTree::Path(path) => {
-            !(is_root && OUR_ROOTS.iter().any(|root| path.ident == root)) && imports_test(&path.tree, false)
+            !(is_root && OUR_ROOTS.iter().any(|root| path.ident == root))
+                && imports_test(&path.tree, false)
         }
         UseTree::Group(group) => group.items.iter().any(|tree| imports_test(tree, is_root)),
         UseTree::Name(name) => !is_root && name.ident == "test",
@@ -148,19 +178,29 @@ fn imports_test(tree: &UseTree, is_root: bool) -> bool {
 
 /// The rest of each name that starts with `prefix`.
 fn inside<'a>(names: &'a BTreeSet<String>, prefix: &str) -> impl Iterator<Item = &'a str> {
-    names.range(prefix.to_owned()..).map_while(move |name| name.strip_prefix(prefix))
+    names
+        .range(prefix.to_owned()..)
+        .map_while(move |name| name.strip_prefix(prefix))
 }
 
 /// `import` is the sign that a bare `#[test]` is.
 fn sign(attribute: &Meta, import: Option<&Sign>) -> Option<Sign> {
-    let words: Vec<_> = attribute.path().segments.iter().map(|segment| segment.ident.to_string()).collect();
+    let words: Vec<_> = attribute
+        .path()
+        .segments
+        .iter()
+        .map(|segment| segment.ident.to_string())
+        .collect();
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["cfg_attr"] => {
             let all = attribute
                 .require_list()
                 .ok()?
                 .parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
-            all.ok()?.iter().skip(1).find_map(|inner| sign(inner, import))
+            all.ok()?
+                .iter()
+                .skip(1)
+                .find_map(|inner| sign(inner, import))
         }
         ["gputest", ..] => None,
         ["test"] => import.cloned(),
@@ -186,9 +226,12 @@ impl Body {
                 [Punct(hash), Group(group), ..] if hash.as_char() == '#' => {
                     self.attributes.extend(syn::parse2(group.stream()).ok());
                 }
-                [Ident(name), Punct(bang), ..] if bang.as_char() == '!' => self.calls.push(name.to_string()),
+                [Ident(name), Punct(bang), ..] if bang.as_char() == '!' => {
+                    self.calls.push(name.to_string())
+                }
                 [Ident(word), Ident(_), Punct(_), ..] if word == "mod" => {
-                    self.modules.extend(syn::parse2(tokens[at..at + 3].iter().cloned().collect()).ok());
+                    self.modules
+                        .extend(syn::parse2(tokens[at..at + 3].iter().cloned().collect()).ok());
                 }
                 [Group(group), ..] => self.read(group.stream()),
                 _ => {}
@@ -198,9 +241,14 @@ impl Body {
 }
 
 fn path_attribute(attributes: &[Attribute]) -> Option<String> {
-    let attribute = attributes.iter().find(|attribute| attribute.path().is_ident("path"))?;
+    let attribute = attributes
+        .iter()
+        .find(|attribute| attribute.path().is_ident("path"))?;
     match &attribute.meta.require_name_value().ok()?.value {
-        Expr::Lit(ExprLit { lit: Lit::Str(path), .. }) => Some(path.value()),
+        Expr::Lit(ExprLit {
+            lit: Lit::Str(path),
+            ..
+        }) => Some(path.value()),
         _ => None,
     }
 }
@@ -229,9 +277,19 @@ mod tests {
             #[cfg(unix)] #[test] fn twin() {} #[cfg(windows)] #[tokio::test] async fn twin() {}"#;
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("lib.rs"), text).unwrap();
-        std::fs::write(folder.path().join("part.in"), "#[tokio::test] async fn a() {}").unwrap();
-        std::fs::write(folder.path().join("wrapped.rs"), "#[tokio::test] async fn a() {}").unwrap();
-        let listed = ["helped::a", "chosen::a", "plain", "listed::case_1", "twin"].map(String::from).into();
+        std::fs::write(
+            folder.path().join("part.in"),
+            "#[tokio::test] async fn a() {}",
+        )
+        .unwrap();
+        std::fs::write(
+            folder.path().join("wrapped.rs"),
+            "#[tokio::test] async fn a() {}",
+        )
+        .unwrap();
+        let listed = ["helped::a", "chosen::a", "plain", "listed::case_1", "twin"]
+            .map(String::from)
+            .into();
         assert_eq!(
             Vec::from_iter(Scan::of(&folder.path().join("lib.rs")).unlisted(&listed, &listed)),
             [

@@ -20,7 +20,11 @@ impl Source {
     fn parse(path: &Path, text: String) -> Result<Self, Error> {
         let file = syn::parse_file(&text).map_err(|error| {
             Error::new(
-                format!("cannot parse {}:{}: {error}", path.display(), error.span().start().line),
+                format!(
+                    "cannot parse {}:{}: {error}",
+                    path.display(),
+                    error.span().start().line
+                ),
                 "make the edit by hand, or run the tests unedited with `cargo gputest --sanitize`",
             )
         })?;
@@ -34,44 +38,73 @@ impl Source {
 
     /// Whether it has a `main` under any `cfg`, which would clash with ours.
     pub fn has_main(&self) -> bool {
-        self.file.items.iter().any(|item| matches!(item, Item::Fn(function) if function.sig.ident == "main"))
+        self.file
+            .items
+            .iter()
+            .any(|item| matches!(item, Item::Fn(function) if function.sig.ident == "main"))
     }
 
     /// The text with the two lines, after the crate's own attributes or its opening comments.
     pub fn adopted(&self, kind: TargetKind) -> String {
         let lines: Vec<&str> = self.text.split_inclusive('\n').collect();
-        let first_item = self.file.items.first().map_or(lines.len(), |item| item.span().start().line - 1);
+        let first_item = self
+            .file
+            .items
+            .first()
+            .map_or(lines.len(), |item| item.span().start().line - 1);
         // A comment that touches the first item is that item's, unless it is a licence.
-        let own = lines[..first_item].iter().rposition(|line| line.trim().is_empty());
+        let own = lines[..first_item]
+            .iter()
+            .rposition(|line| line.trim().is_empty());
         let is_licence = |line: &&str| line.contains("SPDX-") || line.contains("Copyright");
         let header = match lines[own.unwrap_or(0)..first_item].iter().any(is_licence) {
             true => first_item,
             false => own.unwrap_or(0),
         };
-        let earliest =
-            self.file.attrs.last().map_or(header, |last| last.bracket_token.span.join().end().line);
+        let earliest = self
+            .file
+            .attrs
+            .last()
+            .map_or(header, |last| last.bracket_token.span.join().end().line);
         // A line may start inside a comment, or be a shebang's. At the end they always count.
         let counts = |text: &String| {
             syn::parse_file(text).is_ok_and(|file| file.items.len() == self.file.items.len() + 2)
         };
         let mut tried = (earliest..=first_item).map(|at| with_lines(&lines, at, kind));
-        tried.find(counts).unwrap_or_else(|| with_lines(&lines, lines.len(), kind))
+        tried
+            .find(counts)
+            .unwrap_or_else(|| with_lines(&lines, lines.len(), kind))
     }
 }
 
 /// Whether a `cfg` among `attributes` can fail in a build of the tests.
 pub fn can_be_off(attributes: &[Attribute]) -> bool {
-    let always_holds = |cfg: &Attribute| cfg.parse_args::<syn::Ident>().is_ok_and(|word| word == "test");
-    attributes.iter().any(|attribute| attribute.path().is_ident("cfg") && !always_holds(attribute))
+    let always_holds = |cfg: &Attribute| {
+        cfg.parse_args::<syn::Ident>()
+            .is_ok_and(|word| word == "test")
+    };
+    attributes
+        .iter()
+        .any(|attribute| attribute.path().is_ident("cfg") && !always_holds(attribute))
 }
 
 fn with_lines(lines: &[&str], at: usize, kind: TargetKind) -> String {
     let (head, rest) = (lines[..at].concat(), lines[at..].concat());
     // A library is also built without its dev-dependencies.
-    let gate = if kind == TargetKind::Lib { "#[cfg(test)]\n" } else { "" };
+    let gate = if kind == TargetKind::Lib {
+        "#[cfg(test)]\n"
+    } else {
+        ""
+    };
     let before = if head.is_empty() { "" } else { "\n" };
-    let after = if rest.is_empty() || rest.starts_with(['\r', '\n']) { "" } else { "\n" };
-    format!("{head}{before}{gate}#[macro_use]\nextern crate gputest;\n{gate}gputest::main!();\n{after}{rest}")
+    let after = if rest.is_empty() || rest.starts_with(['\r', '\n']) {
+        ""
+    } else {
+        "\n"
+    };
+    format!(
+        "{head}{before}{gate}#[macro_use]\nextern crate gputest;\n{gate}gputest::main!();\n{after}{rest}"
+    )
 }
 
 #[cfg(test)]
@@ -89,18 +122,31 @@ mod tests {
             ("//! Docs.\n#![allow(\n    dead_code\n)]\n", "\nfn a() {}\n"),
             ("/*! Docs\nover lines. */\n", "\nfn a() {}\n"),
             ("// A licence.\n", "\n/// About a.\nfn a() {}\n"),
-            ("/* A licence\n\nin a block. */\n\n// More of it.\n", "\n// About a.\nfn a() {}\n"),
-            ("#![allow(dead_code)] /* because\nof this */\n", "\nfn a() {}\n"),
+            (
+                "/* A licence\n\nin a block. */\n\n// More of it.\n",
+                "\n// About a.\nfn a() {}\n",
+            ),
+            (
+                "#![allow(dead_code)] /* because\nof this */\n",
+                "\nfn a() {}\n",
+            ),
             ("#!/usr/bin/env rust-script\n", "\nfn a() {}\n"),
             ("#![allow(dead_code)] fn a() {\n}\n", ""),
         ] {
             let adopted = source(&format!("{head}{rest}")).adopted(TargetKind::Test);
             assert_eq!(adopted, format!("{head}\n{lines}{rest}"));
         }
-        let adopted = source("// SPDX-License-Identifier: MIT\nfn a() {}").adopted(TargetKind::Test);
-        assert_eq!(adopted, format!("// SPDX-License-Identifier: MIT\n\n{lines}\nfn a() {{}}"));
+        let adopted =
+            source("// SPDX-License-Identifier: MIT\nfn a() {}").adopted(TargetKind::Test);
+        assert_eq!(
+            adopted,
+            format!("// SPDX-License-Identifier: MIT\n\n{lines}\nfn a() {{}}")
+        );
         let text = "// About a.\nfn a() {}";
-        assert_eq!(source(text).adopted(TargetKind::Test), format!("{lines}\n{text}"));
+        assert_eq!(
+            source(text).adopted(TargetKind::Test),
+            format!("{lines}\n{text}")
+        );
     }
 
     #[test]

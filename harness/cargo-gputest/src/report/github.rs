@@ -41,18 +41,24 @@ pub fn publish(results: &Results, issues: &[Issue<'_>]) -> Result<(), Error> {
     if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY") {
         append(Path::new(&path), &markdown::summary(results, issues))?;
     }
-    printed.map_err(|error| Error::new(format!("cannot print the annotations: {error}"), "keep stdout open"))
+    printed.map_err(|error| {
+        Error::new(
+            format!("cannot print the annotations: {error}"),
+            "keep stdout open",
+        )
+    })
 }
 
 /// Adds to a file that the runner reads after the step.
 pub fn append(path: &Path, text: &str) -> Result<(), Error> {
     let file = File::options().create(true).append(true).open(path);
-    file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
-        Error::new(
-            format!("cannot write {}: {error}", path.display()),
-            "leave the GITHUB_ variables as the runner set them",
-        )
-    })
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .map_err(|error| {
+            Error::new(
+                format!("cannot write {}: {error}", path.display()),
+                "leave the GITHUB_ variables as the runner set them",
+            )
+        })
 }
 
 fn annotations(results: &Results, issues: &[Issue<'_>]) -> String {
@@ -60,7 +66,12 @@ fn annotations(results: &Results, issues: &[Issue<'_>]) -> String {
     let mut out = String::new();
     let mut room = ANNOTATIONS;
     if !results.problems.is_empty() {
-        out += &command("error", "The run is not complete", None, &results.problems.join("\n"));
+        out += &command(
+            "error",
+            "The run is not complete",
+            None,
+            &results.problems.join("\n"),
+        );
         room -= 1;
     }
     for (level, issues, room) in [("error", new, room), ("warning", known, ANNOTATIONS)] {
@@ -69,7 +80,10 @@ fn annotations(results: &Results, issues: &[Issue<'_>]) -> String {
         }
     }
     if new.len() > room {
-        let rest = format!("{} more are in the summary; GitHub shows no more annotations", new.len() - room);
+        let rest = format!(
+            "{} more are in the summary; GitHub shows no more annotations",
+            new.len() - room
+        );
         out += &command("notice", "More failures", None, &rest);
     }
     out
@@ -77,9 +91,22 @@ fn annotations(results: &Results, issues: &[Issue<'_>]) -> String {
 
 fn command(level: &str, title: &str, place: Option<Location>, message: &str) -> String {
     let data = |text: &str| {
-        markdown::shorten(&printable(text), MESSAGE_BYTES).replace('%', "%25").replace('\n', "%0A")
+        markdown::shorten(&printable(text), MESSAGE_BYTES)
+            .replace('%', "%25")
+            .replace('\n', "%0A")
     };
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let place = place.map(|at| format!("file={},line={},", property(&repository_path(&at.file)), at.line));
-    format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), property(title), data(message))
+    let place = place.map(|at| {
+        format!(
+            "file={},line={},",
+            property(&repository_path(&at.file)),
+            at.line
+        )
+    });
+    format!(
+        "::{level} {}title={}::{}\n",
+        place.unwrap_or_default(),
+        property(title),
+        data(message)
+    )
 }

@@ -26,7 +26,17 @@ const SCRIPTS: [&str; 6] = [
 /// A result as an array, which keeps a page of 100,000 small: test, pass, status, microseconds,
 /// start in microseconds, job, worker, reason, and the rest where there is any.
 #[derive(Serialize)]
-struct Cell<'a>(usize, usize, usize, u64, u64, usize, u32, usize, Option<Rest<'a>>);
+struct Cell<'a>(
+    usize,
+    usize,
+    usize,
+    u64,
+    u64,
+    usize,
+    u32,
+    usize,
+    Option<Rest<'a>>,
+);
 
 #[derive(Serialize)]
 struct Rest<'a> {
@@ -41,10 +51,27 @@ struct Rest<'a> {
 
 impl<'a> Rest<'a> {
     fn of(result: &'a TestResult) -> Option<Self> {
-        let TestResult { known, findings, notes, output, location, rerun, profile, .. } = result;
-        let plain = findings.is_empty() && notes.is_empty() && output.is_empty() && profile.is_none();
-        let rest =
-            || Self { known: *known, findings, notes, output: printable(output), location, rerun, profile };
+        let TestResult {
+            known,
+            findings,
+            notes,
+            output,
+            location,
+            rerun,
+            profile,
+            ..
+        } = result;
+        let plain =
+            findings.is_empty() && notes.is_empty() && output.is_empty() && profile.is_none();
+        let rest = || Self {
+            known: *known,
+            findings,
+            notes,
+            output: printable(output),
+            location,
+            rerun,
+            profile,
+        };
         (!plain || result.status.is_failure()).then(rest)
     }
 }
@@ -57,7 +84,10 @@ struct Numbered<T> {
 
 impl<T: Copy + Eq + Hash> Numbered<T> {
     fn new() -> Self {
-        Self { values: Vec::new(), numbers: HashMap::new() }
+        Self {
+            values: Vec::new(),
+            numbers: HashMap::new(),
+        }
     }
 
     fn number(&mut self, value: T) -> usize {
@@ -73,11 +103,15 @@ pub fn write(results: &Results, issues: &[Issue<'_>], out: &mut dyn Write) -> io
     let mut passes: Vec<Pass> = results.results.iter().map(|result| result.tool).collect();
     passes.sort_unstable();
     passes.dedup();
-    let (mut binaries, mut tests, mut reasons) = (Numbered::new(), Numbered::new(), Numbered::new());
+    let (mut binaries, mut tests, mut reasons) =
+        (Numbered::new(), Numbered::new(), Numbered::new());
     let micros = |seconds: f64| (seconds * 1e6) as u64;
     let cells = results.results.iter().map(|result| {
         Cell(
-            tests.number((binaries.number((&*result.package, &*result.binary)), &*result.test)),
+            tests.number((
+                binaries.number((&*result.package, &*result.binary)),
+                &*result.test,
+            )),
             passes.partition_point(|pass| *pass < result.tool),
             Status::ALL.partition_point(|status| *status < result.status),
             micros(result.seconds),
@@ -99,14 +133,25 @@ pub fn write(results: &Results, issues: &[Issue<'_>], out: &mut dyn Write) -> io
     // Only a `<` can end a script element, and in JSON it occurs only inside strings.
     let data = data.replace('<', "\\u003c");
     write!(out, "{}", MARKUP.replace("/* style */", STYLE))?;
-    writeln!(out, "<script id=\"data\" type=\"application/json\">{data}</script>")?;
-    writeln!(out, "<script type=\"module\">\n{}</script>", SCRIPTS.concat())
+    writeln!(
+        out,
+        "<script id=\"data\" type=\"application/json\">{data}</script>"
+    )?;
+    writeln!(
+        out,
+        "<script type=\"module\">\n{}</script>",
+        SCRIPTS.concat()
+    )
 }
 
 fn overview(results: &Results, issues: &[Issue<'_>]) -> Value {
     let issue = |issue: &Issue<'_>| {
         let cells: Vec<usize> = issue.failed.iter().map(|(index, _)| *index).collect();
-        let finding = issue.first.findings.iter().position(|finding| Some(finding) == issue.finding);
+        let finding = issue
+            .first
+            .findings
+            .iter()
+            .position(|finding| Some(finding) == issue.finding);
         json!({"cells": cells, "finding": finding, "known": issue.known})
     };
     let tables = summary::tables(results).map(|table| {

@@ -32,20 +32,46 @@ impl<'a> Issue<'a> {
     pub fn all(results: &'a Results) -> Vec<Self> {
         let mut issues: Vec<Self> = Vec::new();
         let mut places = HashMap::new();
-        for (index, result) in results.results.iter().enumerate().filter(|(_, r)| r.status.is_failure()) {
-            let explained = result.findings.iter().any(|finding| !finding.known || result.known);
-            for finding in result.findings.iter().map(Some).chain((!explained).then_some(None)) {
+        for (index, result) in results
+            .results
+            .iter()
+            .enumerate()
+            .filter(|(_, r)| r.status.is_failure())
+        {
+            let explained = result
+                .findings
+                .iter()
+                .any(|finding| !finding.known || result.known);
+            for finding in result
+                .findings
+                .iter()
+                .map(Some)
+                .chain((!explained).then_some(None))
+            {
                 let (identity, known) = match finding {
-                    Some(finding) => {
-                        (Identity::Finding(Fingerprint::of(finding), finding.line), finding.known)
-                    }
-                    None => (Identity::Failure(result.key(), headline(result)), result.known),
+                    Some(finding) => (
+                        Identity::Finding(Fingerprint::of(finding), finding.line),
+                        finding.known,
+                    ),
+                    None => (
+                        Identity::Failure(result.key(), headline(result)),
+                        result.known,
+                    ),
                 };
                 let at = *places.entry((identity, known)).or_insert_with(|| {
-                    issues.push(Self { finding, first: result, failed: Vec::new(), known });
+                    issues.push(Self {
+                        finding,
+                        first: result,
+                        failed: Vec::new(),
+                        known,
+                    });
                     issues.len() - 1
                 });
-                if issues[at].failed.last().is_none_or(|(last, _)| *last != index) {
+                if issues[at]
+                    .failed
+                    .last()
+                    .is_none_or(|(last, _)| *last != index)
+                {
                     issues[at].failed.push((index, result));
                 }
             }
@@ -56,12 +82,16 @@ impl<'a> Issue<'a> {
 
     /// The finding's kind, or else the test's status.
     pub fn rule(&self) -> &'static str {
-        self.finding.map_or(self.first.status.name(), |finding| finding.kind.name())
+        self.finding
+            .map_or(self.first.status.name(), |finding| finding.kind.name())
     }
 
     /// A few words that tell it from the others.
     pub fn title(&self) -> String {
-        let subject = self.finding.and_then(|finding| finding.kernel.as_ref()).unwrap_or(&self.first.test);
+        let subject = self
+            .finding
+            .and_then(|finding| finding.kernel.as_ref())
+            .unwrap_or(&self.first.test);
         match self.finding {
             Some(_) => format!("{} in {subject}", self.rule()),
             None => format!("{subject}: {}", self.rule()),
@@ -71,8 +101,10 @@ impl<'a> Issue<'a> {
     /// The nearest line that the reader can edit. A CUDA header is outside their repository, and a
     /// file that could not be read may be no file at all, such as the name given to NVRTC.
     pub fn place(&self) -> Option<Location> {
-        let found =
-            self.finding.into_iter().flat_map(|finding| [finding.location(), finding.launched_at.clone()]);
+        let found = self
+            .finding
+            .into_iter()
+            .flat_map(|finding| [finding.location(), finding.launched_at.clone()]);
         found
             .chain([self.first.location.clone()])
             .flatten()
@@ -81,7 +113,12 @@ impl<'a> Issue<'a> {
 
     /// All of it as plain text.
     pub fn text(&self) -> String {
-        let reason = || self.first.reason.clone().unwrap_or_else(|| self.first.status.to_string());
+        let reason = || {
+            self.first
+                .reason
+                .clone()
+                .unwrap_or_else(|| self.first.status.to_string())
+        };
         let mut lines = vec![self.finding.map_or_else(reason, describe)];
         lines.extend(self.first.notes.iter().map(|note| format!("note: {note}")));
         lines.push(self.tests());
@@ -91,12 +128,18 @@ impl<'a> Issue<'a> {
     /// The tests that it fails, and the command that repeats the first.
     pub fn tests(&self) -> String {
         let named = self.failed.iter().take(NAMED_TESTS);
-        let mut lines: Vec<_> =
-            named.map(|(_, result)| format!("test: {} in {}", result.label(), result.target())).collect();
+        let mut lines: Vec<_> = named
+            .map(|(_, result)| format!("test: {} in {}", result.label(), result.target()))
+            .collect();
         if self.failed.len() > NAMED_TESTS {
             lines.push(format!("and {} more", self.failed.len() - NAMED_TESTS));
         }
-        lines.extend(self.first.rerun.iter().map(|command| format!("rerun: {command}")));
+        lines.extend(
+            self.first
+                .rerun
+                .iter()
+                .map(|command| format!("rerun: {command}")),
+        );
         lines.join("\n")
     }
 }
@@ -105,8 +148,13 @@ impl<'a> Issue<'a> {
 pub fn repository_path(file: &str) -> String {
     let from_root = || {
         let here = std::env::current_dir().ok()?;
-        let root = here.ancestors().find(|folder| folder.join(".git").exists())?;
-        let found = here.ancestors().map(|folder| folder.join(file)).find(|path| path.is_file())?;
+        let root = here
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())?;
+        let found = here
+            .ancestors()
+            .map(|folder| folder.join(file))
+            .find(|path| path.is_file())?;
         Some(found.strip_prefix(root).ok()?.to_str()?.to_owned())
     };
     from_root().unwrap_or_else(|| file.to_owned())

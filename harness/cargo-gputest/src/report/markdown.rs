@@ -17,18 +17,30 @@ const SPAN_BYTES: usize = 300;
 pub fn summary(results: &Results, issues: &[Issue<'_>]) -> String {
     let mut parts = vec![format!("## gputest: {}", summary::verdict(results))];
     if !results.problems.is_empty() {
-        parts.push(format!("### The run is not complete\n\n{}", block(&results.problems.join("\n"))));
+        parts.push(format!(
+            "### The run is not complete\n\n{}",
+            block(&results.problems.join("\n"))
+        ));
     }
     for issue in issues.iter().take(ISSUES) {
         let place = issue.place();
         let known = if issue.known { "Known: " } else { "" };
-        let at = place.as_ref().map(|at| format!(" at {}", span(&format!("{}:{}", at.file, at.line))));
+        let at = place
+            .as_ref()
+            .map(|at| format!(" at {}", span(&format!("{}:{}", at.file, at.line))));
         let source = place.as_ref().and_then(source).unwrap_or_default();
         let body = block(&(source + &issue.text()));
-        parts.push(format!("### {known}{}{}\n\n{body}", span(&issue.title()), at.unwrap_or_default()));
+        parts.push(format!(
+            "### {known}{}{}\n\n{body}",
+            span(&issue.title()),
+            at.unwrap_or_default()
+        ));
     }
     if issues.len() > ISSUES {
-        parts.push(format!("{} more are in the HTML page and the JSON file.", issues.len() - ISSUES));
+        parts.push(format!(
+            "{} more are in the HTML page and the JSON file.",
+            issues.len() - ISSUES
+        ));
     }
     for table in summary::tables(results) {
         let mut lines = vec![
@@ -37,14 +49,21 @@ pub fn summary(results: &Results, issues: &[Issue<'_>]) -> String {
         ];
         for (name, tally) in table.rows.iter().take(ROWS) {
             // A bar ends a cell even inside a code span.
-            lines.push(format!("| {} | {} |", span(&name.replace('|', "¦")), tally.cells().join(" | ")));
+            lines.push(format!(
+                "| {} | {} |",
+                span(&name.replace('|', "¦")),
+                tally.cells().join(" | ")
+            ));
         }
         if table.rows.len() > ROWS {
             lines.push(format!("| and {} more |", table.rows.len() - ROWS));
         }
         parts.push(lines.join("\n"));
     }
-    let notes: Vec<String> = summary::machines(results).into_iter().chain(summary::notes(results)).collect();
+    let notes: Vec<String> = summary::machines(results)
+        .into_iter()
+        .chain(summary::notes(results))
+        .collect();
     if !notes.is_empty() {
         parts.push(block(&notes.join("\n")));
     }
@@ -55,9 +74,22 @@ pub fn summary(results: &Results, issues: &[Issue<'_>]) -> String {
 fn source(place: &Location) -> Option<String> {
     let excerpt = place.excerpt.as_ref()?;
     let line = |(number, text): (u64, &str)| {
-        format!("{} {number:>4} | {text}\n", if number == u64::from(place.line) { '>' } else { ' ' })
+        format!(
+            "{} {number:>4} | {text}\n",
+            if number == u64::from(place.line) {
+                '>'
+            } else {
+                ' '
+            }
+        )
     };
-    Some((excerpt.first_line.into()..).zip(excerpt.text.lines()).map(line).collect::<String>() + "\n")
+    Some(
+        (excerpt.first_line.into()..)
+            .zip(excerpt.text.lines())
+            .map(line)
+            .collect::<String>()
+            + "\n",
+    )
 }
 
 fn span(text: &str) -> String {

@@ -32,10 +32,14 @@ impl ReportOptions {
     /// Writes each report that was asked for. One that cannot be written does not stop the others.
     pub fn write(&self, results: &Results) -> Result<(), Error> {
         let issues = Issue::all(results);
-        let page =
-            self.html.as_ref().map(|path| files::replace(path, |out| html::write(results, &issues, out)));
-        let sarif =
-            self.sarif.as_ref().map(|path| files::replace(path, |out| sarif::write(results, &issues, out)));
+        let page = self
+            .html
+            .as_ref()
+            .map(|path| files::replace(path, |out| html::write(results, &issues, out)));
+        let sarif = self
+            .sarif
+            .as_ref()
+            .map(|path| files::replace(path, |out| sarif::write(results, &issues, out)));
         let github = self.github.then(|| github::publish(results, &issues));
         [page, sarif, github].into_iter().flatten().collect()
     }

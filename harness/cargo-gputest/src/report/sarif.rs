@@ -12,18 +12,34 @@ use std::io::{self, Write};
 
 /// GitHub refuses a run with more results.
 const MOST_RESULTS: usize = 25_000;
-const URI_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const URI_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 /// Writes one run, with a result for each issue.
 pub fn write(results: &Results, issues: &[Issue<'_>], out: &mut dyn Write) -> io::Result<()> {
     let (kept, dropped) = issues.split_at(issues.len().min(MOST_RESULTS));
-    let rules: BTreeMap<_, _> = kept.iter().map(|issue| (issue.rule(), meaning(issue))).collect();
-    let rules = rules.iter().map(|(id, meaning)| json!({"id": id, "shortDescription": {"text": meaning}}));
+    let rules: BTreeMap<_, _> = kept
+        .iter()
+        .map(|issue| (issue.rule(), meaning(issue)))
+        .collect();
+    let rules = rules
+        .iter()
+        .map(|(id, meaning)| json!({"id": id, "shortDescription": {"text": meaning}}));
 
     let notice = |level: &str, text: &str| json!({"level": level, "message": message(text)});
-    let mut notices: Vec<Value> = results.problems.iter().map(|problem| notice("error", problem)).collect();
+    let mut notices: Vec<Value> = results
+        .problems
+        .iter()
+        .map(|problem| notice("error", problem))
+        .collect();
     if !dropped.is_empty() {
-        notices.push(notice("warning", &format!("{} more results were left out", dropped.len())));
+        notices.push(notice(
+            "warning",
+            &format!("{} more results were left out", dropped.len()),
+        ));
     }
     let mut log = json!({
         "version": "2.1.0",
@@ -41,10 +57,16 @@ pub fn write(results: &Results, issues: &[Issue<'_>], out: &mut dyn Write) -> io
 fn result(issue: &Issue<'_>) -> Value {
     let identity = match issue.finding {
         Some(finding) => Fingerprint::of(finding).to_string(),
-        None => format!("{}\n{}\n{}", issue.first.package, issue.first.binary, issue.first.test),
+        None => format!(
+            "{}\n{}\n{}",
+            issue.first.package, issue.first.binary, issue.first.test
+        ),
     };
     let others = issue.finding.into_iter().flat_map(|finding| {
-        [("the other access", &finding.other_access), ("launched here", &finding.launched_at)]
+        [
+            ("the other access", &finding.other_access),
+            ("launched here", &finding.launched_at),
+        ]
     });
     let related = others.filter_map(|(label, place)| {
         Some(json!({"message": {"text": label}, "physicalLocation": physical(place.as_ref()?)}))
@@ -76,7 +98,10 @@ fn message(text: &str) -> Value {
 }
 
 fn meaning(issue: &Issue<'_>) -> &'static str {
-    match (issue.finding.map(|finding| finding.kind), issue.first.status) {
+    match (
+        issue.finding.map(|finding| finding.kind),
+        issue.first.status,
+    ) {
         (Some(Kind::OutOfBounds), _) => "An access outside every live allocation",
         (Some(Kind::Misaligned), _) => "An access at an address that its size does not divide",
         (Some(Kind::StreamOrder), _) => "Pooled memory used out of stream order",

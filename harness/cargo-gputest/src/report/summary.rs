@@ -18,8 +18,16 @@ pub struct Tally {
 
 impl Tally {
     /// The headings of [`Tally::cells`].
-    pub const HEADINGS: [&str; 8] =
-        ["passed", "failed", "known", "skipped", "pass rate", "total", "mean", "longest"];
+    pub const HEADINGS: [&str; 8] = [
+        "passed",
+        "failed",
+        "known",
+        "skipped",
+        "pass rate",
+        "total",
+        "mean",
+        "longest",
+    ];
 
     fn add(&mut self, result: &TestResult) {
         match result.status {
@@ -75,15 +83,31 @@ pub struct Table {
 /// The tables by tool, binary and GPU.
 pub fn tables(results: &Results) -> [Table; 3] {
     let gpu = |result: &TestResult| {
-        let cuda = results.run_of(result).machine.gpu.as_ref().and_then(Probe::cuda);
-        cuda.and_then(|cuda| cuda.devices.get(result.device)).map_or("none", |device| device.name.as_str())
+        let cuda = results
+            .run_of(result)
+            .machine
+            .gpu
+            .as_ref()
+            .and_then(Probe::cuda);
+        cuda.and_then(|cuda| cuda.devices.get(result.device))
+            .map_or("none", |device| device.name.as_str())
     };
     let mut by_gpu = table("GPU", results, gpu, str::to_owned);
     // Skips that come from a plan were on no machine.
     by_gpu.rows.retain(|(_, tally)| tally.ran() > 0);
     [
-        table("tool", results, |result| result.tool, |pass| pass.to_string()),
-        table("binary", results, |result| (&*result.package, &*result.binary), binary_name),
+        table(
+            "tool",
+            results,
+            |result| result.tool,
+            |pass| pass.to_string(),
+        ),
+        table(
+            "binary",
+            results,
+            |result| (&*result.package, &*result.binary),
+            binary_name,
+        ),
         by_gpu,
     ]
 }
@@ -95,26 +119,49 @@ fn table<'a, K: Ord>(
     name: impl Fn(K) -> String,
 ) -> Table {
     let mut groups: BTreeMap<K, Tally> = BTreeMap::new();
-    results.results.iter().for_each(|result| groups.entry(key(result)).or_default().add(result));
-    Table { by, rows: groups.into_iter().map(|(key, tally)| (name(key), tally)).collect() }
+    results
+        .results
+        .iter()
+        .for_each(|result| groups.entry(key(result)).or_default().add(result));
+    Table {
+        by,
+        rows: groups
+            .into_iter()
+            .map(|(key, tally)| (name(key), tally))
+            .collect(),
+    }
 }
 
 /// How reports name a test binary.
 pub fn binary_name((package, binary): (&str, &str)) -> String {
-    if package.is_empty() || package == binary { binary.into() } else { format!("{package}::{binary}") }
+    if package.is_empty() || package == binary {
+        binary.into()
+    } else {
+        format!("{package}::{binary}")
+    }
 }
 
 /// `ok` or `FAILED`, and the counts behind it.
 pub fn verdict(results: &Results) -> String {
     let mut all = Tally::default();
     results.results.iter().for_each(|result| all.add(result));
-    let word = if results.exit() == Exit::Success { "ok" } else { "FAILED" };
-    let mut line = format!("{word}. {} passed; {} failed; {} skipped", all.passed, all.failed, all.skipped);
+    let word = if results.exit() == Exit::Success {
+        "ok"
+    } else {
+        "FAILED"
+    };
+    let mut line = format!(
+        "{word}. {} passed; {} failed; {} skipped",
+        all.passed, all.failed, all.skipped
+    );
     if all.known > 0 {
         line += &format!("; {} known from the baseline", all.known);
     }
     if !results.problems.is_empty() {
-        line += &format!("; {} with the run", counted(results.problems.len(), "problem"));
+        line += &format!(
+            "; {} with the run",
+            counted(results.problems.len(), "problem")
+        );
     }
     line
 }
@@ -128,15 +175,31 @@ pub fn notes(results: &Results) -> Vec<String> {
     let lines = [
         (allowed > 0).then(|| format!("{} allowed", counted(allowed, "sanitizer record"))),
         (excluding > 0).then(|| format!("{} with kernels excluded", counted(excluding, "result"))),
-        (suppressing > 0).then(|| format!("{} with a suppressions file", counted(suppressing, "result"))),
+        (suppressing > 0).then(|| {
+            format!(
+                "{} with a suppressions file",
+                counted(suppressing, "result")
+            )
+        }),
     ];
-    lines.into_iter().flatten().chain(results.notes.iter().cloned()).collect()
+    lines
+        .into_iter()
+        .flatten()
+        .chain(results.notes.iter().cloned())
+        .collect()
 }
 
 /// One line for each different machine that took part.
 pub fn machines(results: &Results) -> BTreeSet<String> {
-    let runs = if results.jobs.is_empty() { std::slice::from_ref(&results.run) } else { &results.jobs };
-    runs.iter().map(|run| machine(&run.machine)).filter(|line| !line.is_empty()).collect()
+    let runs = if results.jobs.is_empty() {
+        std::slice::from_ref(&results.run)
+    } else {
+        &results.jobs
+    };
+    runs.iter()
+        .map(|run| machine(&run.machine))
+        .filter(|line| !line.is_empty())
+        .collect()
 }
 
 fn machine(machine: &Machine) -> String {
@@ -144,16 +207,28 @@ fn machine(machine: &Machine) -> String {
     match &machine.gpu {
         Some(Probe::Present(cuda)) => {
             for alike in cuda.devices.chunk_by(|a, b| a.name == b.name) {
-                let many = if alike.len() > 1 { format!("{} x ", alike.len()) } else { String::new() };
+                let many = if alike.len() > 1 {
+                    format!("{} x ", alike.len())
+                } else {
+                    String::new()
+                };
                 parts.push(format!("{many}{}", alike[0].name));
             }
-            parts.extend(cuda.driver_release.iter().map(|release| format!("driver {release}")));
+            parts.extend(
+                cuda.driver_release
+                    .iter()
+                    .map(|release| format!("driver {release}")),
+            );
             parts.push(format!("CUDA {}", cuda.driver));
         }
         Some(Probe::Absent(why) | Probe::Broken(why)) => parts.push(format!("no GPU ({why})")),
         None => {}
     }
-    parts.extend(machine.sanitizer.map(|version| format!("compute-sanitizer {version}")));
+    parts.extend(
+        machine
+            .sanitizer
+            .map(|version| format!("compute-sanitizer {version}")),
+    );
     parts.extend(Some(machine.platform.clone()).filter(|platform| !platform.is_empty()));
     parts.join(", ")
 }

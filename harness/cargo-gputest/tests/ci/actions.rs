@@ -29,19 +29,29 @@ impl<'a> Run<'a> {
         let workflow: Value =
             serde_norway::from_str(include_str!("../../templates/gputest-matrix.yml")).unwrap();
         let mut context = json!({"github": {"run_id": id}});
-        for (name, input) in workflow["on"]["workflow_call"]["inputs"].as_object().unwrap() {
+        for (name, input) in workflow["on"]["workflow_call"]["inputs"]
+            .as_object()
+            .unwrap()
+        {
             context["inputs"][name] = inputs.get(name).unwrap_or(&input["default"]).clone();
         }
         folder.write("bin/cargo", CARGO);
         fs::set_permissions(folder.path("bin/cargo"), fs::Permissions::from_mode(0o755)).unwrap();
         let _ = fs::remove_dir_all(folder.path("artifacts"));
-        Self { folder, repository, workflow, context, cargo: env!("CARGO").into() }
+        Self {
+            folder,
+            repository,
+            workflow,
+            context,
+            cargo: env!("CARGO").into(),
+        }
     }
 
     /// The entries of the matrix, once `discover` has run.
     pub fn matrix(&self) -> Vec<Value> {
         let matrix: Value =
-            serde_json::from_str(&self.expand(&json!("${{ needs.discover.outputs.matrix }}"))).unwrap();
+            serde_json::from_str(&self.expand(&json!("${{ needs.discover.outputs.matrix }}")))
+                .unwrap();
         matrix["include"].as_array().unwrap().clone()
     }
 
@@ -53,7 +63,11 @@ impl<'a> Run<'a> {
         }
         self.context["runner"]["temp"] = json!(self.folder.path("temp"));
         self.context["matrix"] = matrix.clone();
-        let mut log = Ended { code: Some(0), stdout: String::new(), stderr: String::new() };
+        let mut log = Ended {
+            code: Some(0),
+            stdout: String::new(),
+            stderr: String::new(),
+        };
         for step in job["steps"].as_array().unwrap() {
             if log.code != Some(0) && step["if"] != "always()" {
                 continue;
@@ -69,8 +83,11 @@ impl<'a> Run<'a> {
                 };
             }
         }
-        for (output, value) in
-            job["outputs"].as_object().into_iter().flatten().filter(|_| log.code == Some(0))
+        for (output, value) in job["outputs"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|_| log.code == Some(0))
         {
             self.context["needs"][name]["outputs"][output] = self.expand(value).into();
         }
@@ -79,22 +96,49 @@ impl<'a> Run<'a> {
 
     fn shell(&mut self, job: &str, step: &Value) -> Ended {
         let script = step["run"].as_str().unwrap();
-        assert!(!script.contains("${{"), "an expression reaches the shell as code: {script}");
+        assert!(
+            !script.contains("${{"),
+            "an expression reaches the shell as code: {script}"
+        );
         self.folder.write("output", "");
         let mut command = self.folder.command("bash");
         command.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]);
-        command.current_dir(self.folder.path("checkout").join(self.expand(&step["working-directory"])));
-        command.envs(step["env"].as_object().unwrap().iter().map(|(name, value)| (name, self.expand(value))));
-        command.env("RUNNER_TEMP", self.folder.path("temp")).env("GITHUB_OUTPUT", self.folder.path("output"));
+        command.current_dir(
+            self.folder
+                .path("checkout")
+                .join(self.expand(&step["working-directory"])),
+        );
+        command.envs(
+            step["env"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(name, value)| (name, self.expand(value))),
+        );
+        command
+            .env("RUNNER_TEMP", self.folder.path("temp"))
+            .env("GITHUB_OUTPUT", self.folder.path("output"));
         command.env("PATH", "/usr/bin:/bin").env_remove("CARGO");
         if job == "discover" {
-            let path = format!("{}:{}", self.folder.path("bin").display(), std::env::var("PATH").unwrap());
-            with_cargo(&mut command).env("PATH", path).env("REAL_CARGO", &self.cargo).env("BUILT_TOOL", TOOL);
+            let path = format!(
+                "{}:{}",
+                self.folder.path("bin").display(),
+                std::env::var("PATH").unwrap()
+            );
+            with_cargo(&mut command)
+                .env("PATH", path)
+                .env("REAL_CARGO", &self.cargo)
+                .env("BUILT_TOOL", TOOL);
         } else if job == "test" {
             with_gpu(&mut command, self.folder);
         }
         let ended = Ended::of(&mut command);
-        for (name, value) in self.folder.read("output").lines().filter_map(|line| line.split_once('=')) {
+        for (name, value) in self
+            .folder
+            .read("output")
+            .lines()
+            .filter_map(|line| line.split_once('='))
+        {
             self.context["steps"][step["id"].as_str().unwrap()]["outputs"][name] = value.into();
         }
         ended
@@ -104,16 +148,28 @@ impl<'a> Run<'a> {
         let input = |name: &str| self.expand(&with[name]);
         let path = || self.folder.path(&input("path"));
         let stored = |store: &str, start: &str| {
-            let all = fs::read_dir(self.folder.path(store)).into_iter().flatten().map(Result::unwrap);
+            let all = fs::read_dir(self.folder.path(store))
+                .into_iter()
+                .flatten()
+                .map(Result::unwrap);
             all.filter(|entry| entry.file_name().to_string_lossy().starts_with(start))
                 .map(|entry| entry.path())
                 .collect::<Vec<_>>()
         };
         match action {
-            "actions/checkout" => copy(&self.folder.path(self.repository), &self.folder.path("checkout")),
-            "actions/upload-artifact" => copy(&path(), &self.folder.path("artifacts").join(input("name"))),
+            "actions/checkout" => copy(
+                &self.folder.path(self.repository),
+                &self.folder.path("checkout"),
+            ),
+            "actions/upload-artifact" => {
+                copy(&path(), &self.folder.path("artifacts").join(input("name")))
+            }
             "actions/download-artifact" => {
-                let name = input(if with["name"].is_null() { "pattern" } else { "name" });
+                let name = input(if with["name"].is_null() {
+                    "pattern"
+                } else {
+                    "name"
+                });
                 stored("artifacts", name.trim_end_matches('*'))
                     .iter()
                     .for_each(|artifact| copy(artifact, &path()));
@@ -134,9 +190,15 @@ impl<'a> Run<'a> {
         let start = pieces.next().unwrap().to_owned();
         pieces.fold(start, |done, piece| {
             let (expression, rest) = piece.split_once(" }}").unwrap();
-            let path = expression.trim_start_matches("toJSON(").trim_end_matches(')').replace('.', "/");
+            let path = expression
+                .trim_start_matches("toJSON(")
+                .trim_end_matches(')')
+                .replace('.', "/");
             let value = self.context.pointer(&format!("/{path}")).expect(expression);
-            done + &value.as_str().map_or_else(|| value.to_string(), str::to_owned) + rest
+            done + &value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+                + rest
         })
     }
 }

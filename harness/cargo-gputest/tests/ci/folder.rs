@@ -19,9 +19,15 @@ pub struct Ended {
 
 impl Ended {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let output = command
+            .output()
+            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -64,11 +70,16 @@ impl Folder {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
-            if ["GITHUB_", "GPUTEST_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            if ["GITHUB_", "GPUTEST_"]
+                .iter()
+                .any(|start| name.to_string_lossy().starts_with(start))
+            {
                 command.env_remove(name);
             }
         }
-        command.current_dir(self.0.path()).env("GITHUB_STEP_SUMMARY", self.path("summary.md"));
+        command
+            .current_dir(self.0.path())
+            .env("GITHUB_STEP_SUMMARY", self.path("summary.md"));
         command
     }
 

@@ -9,13 +9,21 @@ const REUSABLE: &str = ".github/workflows/gputest-matrix.yml";
 fn repository(workspace: &str) -> Folder {
     let folder = Folder::new();
     folder.write(".git/HEAD", "");
-    folder.write(&format!("{workspace}/Cargo.toml"), "[package]\nname = 'p'\nedition = '2024'\n");
+    folder.write(
+        &format!("{workspace}/Cargo.toml"),
+        "[package]\nname = 'p'\nedition = '2024'\n",
+    );
     folder.write(&format!("{workspace}/src/lib.rs"), "");
     folder
 }
 
 fn init(folder: &Folder, workspace: &str) -> Ended {
-    Ended::of(folder.command(TOOL).current_dir(folder.path(workspace)).args(["init", "--ci", "github"]))
+    Ended::of(
+        folder
+            .command(TOOL)
+            .current_dir(folder.path(workspace))
+            .args(["init", "--ci", "github"]),
+    )
 }
 
 #[test]
@@ -25,7 +33,12 @@ fn this_repository_uses_what_it_writes() {
     let ours = |name| std::fs::read_to_string(format!("{REPOSITORY}/{name}")).unwrap();
     assert_eq!(folder.read(REUSABLE), ours(REUSABLE));
     // Our other test targets need Cargo, and no GPU.
-    assert_eq!(folder.read(CALLER).replace("tests || ''", "tests || 'gpu-tests'"), ours(CALLER));
+    assert_eq!(
+        folder
+            .read(CALLER)
+            .replace("tests || ''", "tests || 'gpu-tests'"),
+        ours(CALLER)
+    );
 }
 
 #[test]
@@ -35,8 +48,13 @@ fn a_changed_file_is_never_overwritten() {
     init(&folder, ".").exits(0);
     folder.write(CALLER, "mine");
     std::fs::remove_file(folder.path(REUSABLE)).unwrap();
-    init(&folder, ".").exits(2).says("gputest.yml is there already");
-    assert_eq!((folder.read(CALLER).as_str(), folder.path(REUSABLE).exists()), ("mine", false));
+    init(&folder, ".")
+        .exits(2)
+        .says("gputest.yml is there already");
+    assert_eq!(
+        (folder.read(CALLER).as_str(), folder.path(REUSABLE).exists()),
+        ("mine", false)
+    );
 }
 
 #[test]

@@ -16,7 +16,9 @@ fn prints_jobs_and_refuses_what_would_make_none() {
         )
     };
     assert_eq!(
-        matrix("--sanitize=racecheck,initcheck --shards 9 uninit").exits(0).stdout,
+        matrix("--sanitize=racecheck,initcheck --shards 9 uninit")
+            .exits(0)
+            .stdout,
         "{\"include\":[{\"name\":\"initcheck-1-of-1\",\"tool\":\"initcheck\",\"sanitize\":\"initcheck\",\"shard\":\"1/1\",\"tests\":1}]}\n"
     );
     folder.write("planned/none.json", r#"{"version": 1, "results": []}"#);
@@ -27,7 +29,10 @@ fn prints_jobs_and_refuses_what_would_make_none() {
         ("--shard 1/2", "use --shards N"),
         ("--shards 0", "--shards"),
         ("--budget 5m", "needs an earlier run's durations"),
-        ("--budget 5m --shard-durations none.json", "none.json has no durations under memcheck"),
+        (
+            "--budget 5m --shard-durations none.json",
+            "none.json has no durations under memcheck",
+        ),
         ("--github-output", "GITHUB_OUTPUT is not set"),
     ] {
         assert_eq!(matrix(line).exits(2).says(complaint).stdout, "");

@@ -9,7 +9,10 @@ const TESTS: usize = 9;
 fn planned(jobs: &[Results]) -> (Ended, Results) {
     let folder = Folder::new();
     folder.write("plan.json", &sample::plan(TESTS));
-    (folder.merge(jobs, &["--plan", "plan.json", "--json", "all.json"]), folder.results("all.json"))
+    (
+        folder.merge(jobs, &["--plan", "plan.json", "--json", "all.json"]),
+        folder.results("all.json"),
+    )
 }
 
 fn unplanned(jobs: &[Results]) -> Ended {
@@ -42,26 +45,45 @@ fn a_whole_matrix_passes_with_its_summary() {
 fn a_missing_shard_fails_and_its_tests_are_errors() {
     let jobs = changed(|jobs| drop(jobs.remove(4)));
     let (ended, all) = planned(&jobs);
-    ended.exits(101).says("job racecheck 2/3 is missing, with 3 tests");
-    let errors: Vec<Pass> =
-        all.results.iter().filter(|r| r.status == Status::Error).map(|r| r.tool).collect();
+    ended
+        .exits(101)
+        .says("job racecheck 2/3 is missing, with 3 tests");
+    let errors: Vec<Pass> = all
+        .results
+        .iter()
+        .filter(|r| r.status == Status::Error)
+        .map(|r| r.tool)
+        .collect();
     assert_eq!(errors, [RACECHECK; 3]);
-    unplanned(&jobs).exits(101).says("racecheck has results for 6 of 9 tests: shard 2/3 is missing");
+    unplanned(&jobs)
+        .exits(101)
+        .says("racecheck has results for 6 of 9 tests: shard 2/3 is missing");
 }
 
 #[test]
 fn a_vanished_tool_or_matrix_fails() {
-    planned(&changed(|jobs| jobs.truncate(9))).0.exits(101).says("job synccheck 3/3 is missing");
+    planned(&changed(|jobs| jobs.truncate(9)))
+        .0
+        .exits(101)
+        .says("job synccheck 3/3 is missing");
     planned(&[]).0.exits(101).says("0 passed; 45 failed");
 }
 
 #[test]
 fn a_job_that_stopped_early_fails() {
     let jobs = changed(|jobs| jobs[0].results.truncate(2));
-    planned(&jobs).0.exits(101).says("job memcheck 1/3 has no result for 2 tests of its 3");
-    unplanned(&jobs).exits(101).says("memcheck has results for 7 of 9 tests");
+    planned(&jobs)
+        .0
+        .exits(101)
+        .says("job memcheck 1/3 has no result for 2 tests of its 3");
+    unplanned(&jobs)
+        .exits(101)
+        .says("memcheck has results for 7 of 9 tests");
     let jobs = changed(|jobs| jobs[0].problems.push("interrupted".into()));
-    planned(&jobs).0.exits(101).says("job memcheck 1/3: interrupted");
+    planned(&jobs)
+        .0
+        .exits(101)
+        .says("job memcheck 1/3: interrupted");
 }
 
 #[test]
@@ -71,10 +93,22 @@ fn jobs_that_do_not_belong_together_fail() {
         jobs[12].run.shard = Some(Shard { index: 1, count: 4 });
     };
     for (jobs, complaint) in [
-        (changed(|jobs| jobs.push(jobs[1].clone())), "job memcheck 2/3 is doubled"),
-        (changed(overlapping), "jobs memcheck 1/3 and memcheck 1/4 both ran"),
-        (changed(|jobs| jobs[7].run.build = "b2".into()), "7.json is from a different build (b2)"),
-        (changed(|jobs| jobs[7].run.plan_hash = "0".into()), "7.json selected other tests"),
+        (
+            changed(|jobs| jobs.push(jobs[1].clone())),
+            "job memcheck 2/3 is doubled",
+        ),
+        (
+            changed(overlapping),
+            "jobs memcheck 1/3 and memcheck 1/4 both ran",
+        ),
+        (
+            changed(|jobs| jobs[7].run.build = "b2".into()),
+            "7.json is from a different build (b2)",
+        ),
+        (
+            changed(|jobs| jobs[7].run.plan_hash = "0".into()),
+            "7.json selected other tests",
+        ),
     ] {
         planned(&jobs).0.exits(101).says(complaint);
         unplanned(&jobs).exits(101).says(complaint);
@@ -85,10 +119,22 @@ fn jobs_that_do_not_belong_together_fail() {
 
 #[test]
 fn native_results_fold_into_the_worst() {
-    let (ended, all) = planned(&changed(|jobs| jobs[6].results[0].rule(Status::Failed, "flaky")));
-    ended.exits(101).says("it passed in 3 of the 4 jobs").says("44 passed; 1 failed");
-    let failed = all.results.iter().find(|result| result.fails_run()).unwrap();
-    assert_eq!((failed.tool, all.run_of(failed).passes[1].name()), (Pass::Native, "initcheck"));
+    let (ended, all) = planned(&changed(|jobs| {
+        jobs[6].results[0].rule(Status::Failed, "flaky")
+    }));
+    ended
+        .exits(101)
+        .says("it passed in 3 of the 4 jobs")
+        .says("44 passed; 1 failed");
+    let failed = all
+        .results
+        .iter()
+        .find(|result| result.fails_run())
+        .unwrap();
+    assert_eq!(
+        (failed.tool, all.run_of(failed).passes[1].name()),
+        (Pass::Native, "initcheck")
+    );
 }
 
 #[test]
@@ -96,24 +142,37 @@ fn a_bad_access_is_not_blamed_again_by_the_tools_that_it_crashes() {
     let jobs = changed(|jobs| {
         find(cell(jobs, 0, Pass::MEMCHECK), overflow(7));
         let echo = cell(jobs, 0, RACECHECK);
-        echo.rule(Status::Failed, "the device faulted: CUDA_ERROR_ILLEGAL_ADDRESS");
+        echo.rule(
+            Status::Failed,
+            "the device faulted: CUDA_ERROR_ILLEGAL_ADDRESS",
+        );
         echo.device_fault = true;
     });
-    let failed: Vec<Pass> =
-        planned(&jobs).1.results.iter().filter(|r| r.fails_run()).map(|r| r.tool).collect();
+    let failed: Vec<Pass> = planned(&jobs)
+        .1
+        .results
+        .iter()
+        .filter(|r| r.fails_run())
+        .map(|r| r.tool)
+        .collect();
     assert_eq!(failed, [Pass::MEMCHECK]);
 }
 
 #[test]
 fn a_baseline_excuses_only_what_it_holds() {
     let folder = Folder::new();
-    folder.merge(&sample::red_jobs(TESTS), &["--json", "baseline.json"]).exits(101);
+    folder
+        .merge(&sample::red_jobs(TESTS), &["--json", "baseline.json"])
+        .exits(101);
     let against = |jobs: &[Results]| folder.merge(jobs, &["--baseline", "baseline.json"]);
 
     let mut jobs = sample::red_jobs(TESTS);
     cell(&mut jobs, 0, Pass::MEMCHECK).findings = vec![overflow(70)];
     cell(&mut jobs, 8, Pass::MEMCHECK).seconds = 9.0;
-    against(&jobs).exits(0).says("4 known from the baseline").says("slowed down from 0.08s to 9.00s");
+    against(&jobs)
+        .exits(0)
+        .says("4 known from the baseline")
+        .says("slowed down from 0.08s to 9.00s");
     against(&jobs[..11]).exits(101).says("shard 3/3 is missing");
     find(cell(&mut jobs, 3, Pass::MEMCHECK), overflow(7));
     against(&jobs).exits(101).says("1 failed");
@@ -122,17 +181,40 @@ fn a_baseline_excuses_only_what_it_holds() {
 #[test]
 fn wrong_files_are_refused_and_left_alone() {
     let folder = Folder::new();
-    folder.merge(&sample::red_jobs(TESTS), &["--json", "all.json"]).exits(101);
-    folder.run(&["merge", "all.json"]).exits(101).says("40 passed; 4 failed; 1 skipped");
-    folder.run(&["merge", "all.json", "0.json"]).exits(2).says("all.json is already merged");
+    folder
+        .merge(&sample::red_jobs(TESTS), &["--json", "all.json"])
+        .exits(101);
+    folder
+        .run(&["merge", "all.json"])
+        .exits(101)
+        .says("40 passed; 4 failed; 1 skipped");
+    folder
+        .run(&["merge", "all.json", "0.json"])
+        .exits(2)
+        .says("all.json is already merged");
 
     let whole = folder.read("0.json");
-    folder.run(&["merge", "0.json", "--json", "./0.json"]).exits(2).says("both an input and an output");
+    folder
+        .run(&["merge", "0.json", "--json", "./0.json"])
+        .exits(2)
+        .says("both an input and an output");
     assert_eq!(folder.read("0.json"), whole);
     folder.write("cut.json", &whole[..whole.len() / 2]);
-    folder.run(&["merge", "cut.json"]).exits(2).says("cut.json is not a whole results file");
-    folder.run(&["merge", "absent.json"]).exits(2).says("cannot read absent.json");
-    folder.run(&["merge", "0.json", "--plan", "1.json"]).exits(2).says("1.json is not a plan");
+    folder
+        .run(&["merge", "cut.json"])
+        .exits(2)
+        .says("cut.json is not a whole results file");
+    folder
+        .run(&["merge", "absent.json"])
+        .exits(2)
+        .says("cannot read absent.json");
+    folder
+        .run(&["merge", "0.json", "--plan", "1.json"])
+        .exits(2)
+        .says("1.json is not a plan");
     folder.write("plan.json", &sample::plan(TESTS).replace("[0,3,6]", "[99]"));
-    folder.run(&["merge", "0.json", "--plan", "plan.json"]).exits(2).says("do not fit");
+    folder
+        .run(&["merge", "0.json", "--plan", "plan.json"])
+        .exits(2)
+        .says("do not fit");
 }

@@ -42,32 +42,56 @@ pub fn write(folder: &Folder, name: &str) {
         format!("{REPOSITORY}/tests/fixtures/src/cuda.rs")
     );
     folder.write(&format!("{name}/Cargo.toml"), &manifest);
-    folder.write(&format!("{name}/tests/suite.rs"), &format!("{SUITE}{driver}"));
-    std::fs::copy(format!("{REPOSITORY}/Cargo.lock"), folder.path(&format!("{name}/Cargo.lock"))).unwrap();
+    folder.write(
+        &format!("{name}/tests/suite.rs"),
+        &format!("{SUITE}{driver}"),
+    );
+    std::fs::copy(
+        format!("{REPOSITORY}/Cargo.lock"),
+        folder.path(&format!("{name}/Cargo.lock")),
+    )
+    .unwrap();
 }
 
 /// Lets `command` build, in the target folder where the command's other tests have built the library.
 pub fn with_cargo(command: &mut Command) -> &mut Command {
-    command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli/target")).envs([
-        ("CARGO_NET_OFFLINE", "true"),
-        ("CARGO_PROFILE_DEV_DEBUG", "0"),
-        ("CARGO_INCREMENTAL", "0"),
-    ])
+    command
+        .env(
+            "CARGO_TARGET_DIR",
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli/target"),
+        )
+        .envs([
+            ("CARGO_NET_OFFLINE", "true"),
+            ("CARGO_PROFILE_DEV_DEBUG", "0"),
+            ("CARGO_INCREMENTAL", "0"),
+        ])
 }
 
 /// Gives `command` the stand-ins for a GPU and a sanitizer.
 pub fn with_gpu<'a>(command: &'a mut Command, folder: &Folder) -> &'a mut Command {
     static BUILT: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
         let flags = "build -q --message-format=json -p gputest-fixtures --bin stand-in-sanitizer --example stand_in_cuda";
-        let built =
-            Ended::of(Command::new(env!("CARGO")).current_dir(REPOSITORY).args(flags.split(' '))).exits(0);
-        ["/stand-in-sanitizer", "/libstand_in_cuda.so"]
-            .map(|name| built.stdout.split('"').find(|word| word.ends_with(name)).expect(name).into())
+        let built = Ended::of(
+            Command::new(env!("CARGO"))
+                .current_dir(REPOSITORY)
+                .args(flags.split(' ')),
+        )
+        .exits(0);
+        ["/stand-in-sanitizer", "/libstand_in_cuda.so"].map(|name| {
+            built
+                .stdout
+                .split('"')
+                .find(|word| word.ends_with(name))
+                .expect(name)
+                .into()
+        })
     });
     let [sanitizer, driver] = &*BUILT;
     if !folder.path("gpu").exists() {
         std::fs::create_dir(folder.path("gpu")).unwrap();
         symlink(driver, folder.path("gpu/libcuda.so.1")).unwrap();
     }
-    command.env("GPUTEST_SANITIZER", sanitizer).env("LD_LIBRARY_PATH", folder.path("gpu"))
+    command
+        .env("GPUTEST_SANITIZER", sanitizer)
+        .env("LD_LIBRARY_PATH", folder.path("gpu"))
 }

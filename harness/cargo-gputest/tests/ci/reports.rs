@@ -26,7 +26,10 @@ fn a_bug_is_annotated_once_at_its_kernel_line() {
     let folder = Folder::new();
     folder.write("summary.md", "earlier\n");
     let ended = folder.merge(&sample::red_jobs(9), &["--github"]).exits(101);
-    let heads: Vec<_> = commands(&ended.stdout).iter().map(|line| line.split("::").nth(1).unwrap()).collect();
+    let heads: Vec<_> = commands(&ended.stdout)
+        .iter()
+        .map(|line| line.split("::").nth(1).unwrap())
+        .collect();
     assert_eq!(
         heads,
         [
@@ -40,7 +43,10 @@ fn a_bug_is_annotated_once_at_its_kernel_line() {
         summary.starts_with("earlier\n## gputest: FAILED. 40 passed; 4 failed; 1 skipped\n"),
         "{summary}"
     );
-    assert!(summary.contains(">    7 |     if (i <= n) out[i] += in[i];"), "{summary}");
+    assert!(
+        summary.contains(">    7 |     if (i <= n) out[i] += in[i];"),
+        "{summary}"
+    );
 }
 
 #[test]
@@ -49,7 +55,10 @@ fn places_are_named_from_the_top_of_the_repository() {
     folder.write(".git/HEAD", "");
     folder.write("rust/kernels/add.cu", "");
     let mut jobs = sample::red_jobs(9);
-    let in_header = Finding { file: Some("/usr/local/cuda/include/atomic.hpp".into()), ..overflow(107) };
+    let in_header = Finding {
+        file: Some("/usr/local/cuda/include/atomic.hpp".into()),
+        ..overflow(107)
+    };
     find(cell(&mut jobs, 3, Pass::MEMCHECK), in_header);
     folder.merge(&jobs, &["--json", "all.json"]);
     Ended::of(folder.command(TOOL).current_dir(folder.path("rust")).args([
@@ -66,11 +75,22 @@ fn a_flood_of_long_failures_stays_within_githubs_limits() {
     let folder = Folder::new();
     let mut jobs = sample::jobs(300);
     for number in 0..300 {
-        let finding = Finding { message: "`".repeat(20_000), ..overflow(number as u32 + 3) };
+        let finding = Finding {
+            message: "`".repeat(20_000),
+            ..overflow(number as u32 + 3)
+        };
         find(cell(&mut jobs, number, Pass::MEMCHECK), finding);
     }
-    let ended = folder.merge(&jobs, &["--github"]).says("290 more are in the summary");
-    assert_eq!(commands(&ended.stdout).iter().filter(|line| line.starts_with("::error")).count(), 10);
+    let ended = folder
+        .merge(&jobs, &["--github"])
+        .says("290 more are in the summary");
+    assert_eq!(
+        commands(&ended.stdout)
+            .iter()
+            .filter(|line| line.starts_with("::error"))
+            .count(),
+        10
+    );
     assert!(folder.read("summary.md").len() < 1 << 20);
 }
 
@@ -98,10 +118,18 @@ fn sarif_has_each_bug_once_with_a_fingerprint_that_survives_a_move() {
 #[test]
 fn markup_stays_text() {
     let folder = Folder::new();
-    let ended = folder.merge(&[sample::marked_up()], &["--github", "--html", "page.html"]).exits(101);
+    let ended = folder
+        .merge(&[sample::marked_up()], &["--github", "--html", "page.html"])
+        .exits(101);
     let commands = commands(&ended.stdout);
-    let levels: Vec<&str> = commands.iter().map(|line| line.split(' ').next().unwrap()).collect();
-    assert_eq!(levels, ["::error", "::error", "::error", "::error", "::warning"]);
+    let levels: Vec<&str> = commands
+        .iter()
+        .map(|line| line.split(' ').next().unwrap())
+        .collect();
+    assert_eq!(
+        levels,
+        ["::error", "::error", "::error", "::error", "::warning"]
+    );
     assert!(
         commands[1].contains("100%25 a%2Cb␀\u{fffd}%0A%3A%3Aerror%3A%3Aforged,line=1,"),
         "{}",
@@ -112,19 +140,47 @@ fn markup_stays_text() {
     // Outside code fences and spans, nothing of it is left.
     let summary = folder.read("summary.md");
     let outside: String = summary.split("````").step_by(2).collect();
-    assert!(summary.contains("<img") && !outside.contains(['<', '[', '&']), "{outside}");
+    assert!(
+        summary.contains("<img") && !outside.contains(['<', '[', '&']),
+        "{outside}"
+    );
 
     let page = folder.read("page.html");
-    assert_eq!((page.matches("</script>").count(), page.matches("<img").count()), (2, 0));
-    let data = page.split_once("application/json\">").unwrap().1.split_once("</script>").unwrap().0;
-    assert_eq!(serde_json::from_str::<Value>(data).unwrap()[0]["build"], MARKUP);
+    assert_eq!(
+        (
+            page.matches("</script>").count(),
+            page.matches("<img").count()
+        ),
+        (2, 0)
+    );
+    let data = page
+        .split_once("application/json\">")
+        .unwrap()
+        .1
+        .split_once("</script>")
+        .unwrap()
+        .0;
+    assert_eq!(
+        serde_json::from_str::<Value>(data).unwrap()[0]["build"],
+        MARKUP
+    );
 }
 
 #[test]
 fn a_report_that_cannot_be_written_costs_no_other() {
     let folder = Folder::new();
     folder.write("file", "");
-    let flags = ["--json", "file/all.json", "--html", "file/page.html", "--sarif", "out.sarif"];
-    folder.merge(&sample::jobs(9), &flags).exits(2).says("cannot write file/all.json");
+    let flags = [
+        "--json",
+        "file/all.json",
+        "--html",
+        "file/page.html",
+        "--sarif",
+        "out.sarif",
+    ];
+    folder
+        .merge(&sample::jobs(9), &flags)
+        .exits(2)
+        .says("cannot write file/all.json");
     assert!(folder.read("out.sarif").contains("2.1.0"));
 }

@@ -11,20 +11,38 @@ pub const RACECHECK: Pass = Pass::Under(Tool::Racecheck);
 const SHARDS: usize = 3;
 
 fn names(tests: usize) -> Vec<String> {
-    let groups = ["vector::adds", "reduce::sums", "scan::prefixes", "matrix::transposes", "pools::reuses"];
-    (0..tests).map(|number| format!("{}::len_{number}", groups[number % groups.len()])).collect()
+    let groups = [
+        "vector::adds",
+        "reduce::sums",
+        "scan::prefixes",
+        "matrix::transposes",
+        "pools::reuses",
+    ];
+    (0..tests)
+        .map(|number| format!("{}::len_{number}", groups[number % groups.len()]))
+        .collect()
 }
 
 fn key(test: &str) -> TestKey<'_> {
-    TestKey { package: "kernels", binary: "gpu-tests", test }
+    TestKey {
+        package: "kernels",
+        binary: "gpu-tests",
+        test,
+    }
 }
 
 /// Green jobs: memcheck's three shards, then the other tools'. Test `n` is in shard `n % 3 + 1`.
 pub fn jobs(tests: usize) -> Vec<Results> {
     let names = names(tests);
-    let device = Device { name: "Sample GPU".into(), ..Default::default() };
-    let cuda =
-        Cuda { driver: Version(13, 0, 0), driver_release: Some("580.1".into()), devices: vec![device] };
+    let device = Device {
+        name: "Sample GPU".into(),
+        ..Default::default()
+    };
+    let cuda = Cuda {
+        driver: Version(13, 0, 0),
+        driver_release: Some("580.1".into()),
+        devices: vec![device],
+    };
     let whole = RunInfo {
         build: "b1".into(),
         plan_hash: plan_hash(names.iter().map(|name| key(name))),
@@ -42,18 +60,42 @@ pub fn jobs(tests: usize) -> Vec<Results> {
         let mut results = Vec::new();
         for (number, name) in names.iter().enumerate().skip(shard).step_by(SHARDS) {
             for (pass, worker) in passes.iter().zip([0, 1 + number % 2]) {
-                let slowdown = pass.tool().map_or(1.0, |tool| [4.0, 20.0, 3.0, 2.0][tool as usize]);
+                let slowdown = pass
+                    .tool()
+                    .map_or(1.0, |tool| [4.0, 20.0, 3.0, 2.0][tool as usize]);
                 let seconds = (number * 7 % 19 + 1) as f64 * 0.001 * slowdown;
-                let (started, passed) = (clocks[worker], TestResult::new(key(name), *pass, Status::Passed));
+                let (started, passed) = (
+                    clocks[worker],
+                    TestResult::new(key(name), *pass, Status::Passed),
+                );
                 clocks[worker] += seconds;
-                results.push(TestResult { seconds, started, worker: Some(worker as u32 + 1), ..passed });
+                results.push(TestResult {
+                    seconds,
+                    started,
+                    worker: Some(worker as u32 + 1),
+                    ..passed
+                });
             }
         }
-        let shard = Some(Shard { index: shard as u32 + 1, count: SHARDS as u32 });
+        let shard = Some(Shard {
+            index: shard as u32 + 1,
+            count: SHARDS as u32,
+        });
         let seconds = clocks.into_iter().fold(0.0, f64::max);
-        Results::new(RunInfo { shard, passes, seconds, ..whole.clone() }, results)
+        Results::new(
+            RunInfo {
+                shard,
+                passes,
+                seconds,
+                ..whole.clone()
+            },
+            results,
+        )
     };
-    Tool::ALL.iter().flat_map(|tool| (0..SHARDS).map(|shard| job(*tool, shard))).collect()
+    Tool::ALL
+        .iter()
+        .flat_map(|tool| (0..SHARDS).map(|shard| job(*tool, shard)))
+        .collect()
 }
 
 /// The plan of [`jobs`].
@@ -85,19 +127,31 @@ pub fn overflow(line: u32) -> Finding {
         file: Some("kernels/add.cu".into()),
         line: Some(line),
         count: 32,
-        excerpt: Some(Excerpt { first_line: line - 2, text: kernel.into() }),
+        excerpt: Some(Excerpt {
+            first_line: line - 2,
+            text: kernel.into(),
+        }),
         launched_at: Some(Location {
-            excerpt: Some(Excerpt { first_line: 40, text: launch.into() }),
+            excerpt: Some(Excerpt {
+                first_line: 40,
+                text: launch.into(),
+            }),
             ..Location::new("gpu-tests/vector.rs", 41)
         }),
         details: vec!["by thread (0,0,0) in block (4,0,0)".into()],
-        ..Finding::new(Kind::OutOfBounds, "Invalid __global__ write of size 4 bytes")
+        ..Finding::new(
+            Kind::OutOfBounds,
+            "Invalid __global__ write of size 4 bytes",
+        )
     }
 }
 
 pub fn find(result: &mut TestResult, finding: Finding) {
     result.status = Status::Failed;
-    result.rerun = Some(format!("cargo gputest --sanitize={} --exact {}", result.tool, result.test));
+    result.rerun = Some(format!(
+        "cargo gputest --sanitize={} --exact {}",
+        result.tool, result.test
+    ));
     result.findings.push(finding);
 }
 
@@ -111,7 +165,10 @@ pub fn red_jobs(tests: usize) -> Vec<Results> {
         file: Some("kernels/reduce.cu".into()),
         line: Some(12),
         other_access: Some(Location::new("kernels/reduce.cu", 15)),
-        ..Finding::new(Kind::Race, "Race between a write and a read of shared memory")
+        ..Finding::new(
+            Kind::Race,
+            "Race between a write and a read of shared memory",
+        )
     };
     find(cell(&mut jobs, 1, RACECHECK), race);
     cell(&mut jobs, 2, RACECHECK).rule(Status::TimedOut, "still running after 10m");
@@ -122,8 +179,14 @@ pub fn red_jobs(tests: usize) -> Vec<Results> {
 /// One run with [`MARKUP`] in every string, and each status.
 pub fn marked_up() -> Results {
     let text = || MARKUP.to_owned();
-    let excerpt = Some(Excerpt { first_line: 1, text: text() });
-    let place = Some(Location { excerpt: excerpt.clone(), ..Location::new(MARKUP, 1) });
+    let excerpt = Some(Excerpt {
+        first_line: 1,
+        text: text(),
+    });
+    let place = Some(Location {
+        excerpt: excerpt.clone(),
+        ..Location::new(MARKUP, 1)
+    });
     let finding = Finding {
         kernel: Some(text()),
         file: Some(text()),
@@ -138,7 +201,11 @@ pub fn marked_up() -> Results {
     };
     let result = |status: &Status| TestResult {
         reason: Some(text()),
-        findings: if *status == Status::Failed { vec![finding.clone()] } else { Vec::new() },
+        findings: if *status == Status::Failed {
+            vec![finding.clone()]
+        } else {
+            Vec::new()
+        },
         notes: vec![text()],
         output: text(),
         location: place.clone(),
@@ -147,7 +214,11 @@ pub fn marked_up() -> Results {
         worker: Some(1),
         seconds: 0.5,
         ..TestResult::new(
-            TestKey { package: MARKUP, binary: MARKUP, test: &format!("{status}{MARKUP}") },
+            TestKey {
+                package: MARKUP,
+                binary: MARKUP,
+                test: &format!("{status}{MARKUP}"),
+            },
             Pass::MEMCHECK,
             *status,
         )
@@ -156,8 +227,15 @@ pub fn marked_up() -> Results {
     let run = RunInfo {
         build: text(),
         plan_hash: plan_hash(results.iter().map(TestResult::key)),
-        machine: Machine { platform: text(), ..Default::default() },
+        machine: Machine {
+            platform: text(),
+            ..Default::default()
+        },
         ..Default::default()
     };
-    Results { problems: vec![text()], notes: vec![text()], ..Results::new(run, results) }
+    Results {
+        problems: vec![text()],
+        notes: vec![text()],
+        ..Results::new(run, results)
+    }
 }

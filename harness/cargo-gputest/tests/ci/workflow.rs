@@ -12,15 +12,21 @@ const REPORT: &str = "artifacts/gputest-report/results.json";
 
 fn verdicts(results: &Results) -> Vec<String> {
     let verdicts = results.results.iter().map(|result| {
-        let findings: Vec<_> =
-            result.findings.iter().map(|f| (f.kind, &f.kernel, &f.file, f.line, f.count)).collect();
+        let findings: Vec<_> = result
+            .findings
+            .iter()
+            .map(|f| (f.kind, &f.kernel, &f.file, f.line, f.count))
+            .collect();
         format!("{} {} {findings:?}", result.label(), result.status)
     });
     verdicts.collect()
 }
 
 fn names(matrix: &[Value]) -> Vec<&str> {
-    matrix.iter().map(|entry| entry["name"].as_str().unwrap()).collect()
+    matrix
+        .iter()
+        .map(|entry| entry["name"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -28,14 +34,28 @@ fn a_merged_matrix_finds_what_one_run_does() {
     let folder = Folder::new();
     project::write(&folder, "red");
     let mut run = Run::new(&folder, "red", 1, json!({"shards": 3, "tests": "suite"}));
-    run.job("discover", &Value::Null).exits(0).says("/gputest/../cargo-gputest cargo-gputest");
+    run.job("discover", &Value::Null)
+        .exits(0)
+        .says("/gputest/../cargo-gputest cargo-gputest");
     let matrix = run.matrix();
-    assert_eq!(names(&matrix)[6..], ["synccheck-1-of-3", "synccheck-2-of-3", "native-3-of-3"]);
+    assert_eq!(
+        names(&matrix)[6..],
+        ["synccheck-1-of-3", "synccheck-2-of-3", "native-3-of-3"]
+    );
     for entry in &matrix {
-        let log = run.job("test", entry).exits(if entry["name"] == "native-3-of-3" { 0 } else { red(entry) });
+        let log = run
+            .job("test", entry)
+            .exits(if entry["name"] == "native-3-of-3" {
+                0
+            } else {
+                red(entry)
+            });
         assert_eq!(commands(&log.stdout), [""; 0]);
     }
-    let log = run.job("merge", &Value::Null).exits(101).says("title=race in race");
+    let log = run
+        .job("merge", &Value::Null)
+        .exits(101)
+        .says("title=race in race");
     // Five bugs, and the native fault.
     assert_eq!(commands(&log.stdout).len(), 6, "{}", log.stdout);
     let merged = folder.results(REPORT);
@@ -49,24 +69,41 @@ fn a_merged_matrix_finds_what_one_run_does() {
         "--json",
         "../one.json",
     ]);
-    Ended::of(with_gpu(whole.current_dir(folder.path("checkout")), &folder)).exits(101);
+    Ended::of(with_gpu(
+        whole.current_dir(folder.path("checkout")),
+        &folder,
+    ))
+    .exits(101);
     assert_eq!(verdicts(&merged), verdicts(&folder.results("one.json")));
 
     // With those results as its baseline the workflow is green, until a job leaves nothing.
     folder.write("red/known.json", &folder.read("one.json"));
-    let mut run = Run::new(&folder, "red", 2, json!({"shards": 3, "baseline": "known.json"}));
+    let mut run = Run::new(
+        &folder,
+        "red",
+        2,
+        json!({"shards": 3, "baseline": "known.json"}),
+    );
     run.job("discover", &Value::Null).exits(0);
     for entry in &matrix[1..] {
         run.job("test", entry).exits(0);
     }
-    run.job("merge", &Value::Null).exits(101).says("job memcheck 1/3 is missing");
+    run.job("merge", &Value::Null)
+        .exits(101)
+        .says("job memcheck 1/3 is missing");
     run.job("test", &matrix[0]).exits(0);
-    run.job("merge", &Value::Null).exits(0).says("known from the baseline");
+    run.job("merge", &Value::Null)
+        .exits(0)
+        .says("known from the baseline");
 }
 
 /// Shard 1 faults natively in every job. Shard 2 has a bug for each tool but initcheck.
 fn red(entry: &Value) -> i32 {
-    if entry["name"] == "initcheck-2-of-3" { 0 } else { 101 }
+    if entry["name"] == "initcheck-2-of-3" {
+        0
+    } else {
+        101
+    }
 }
 
 #[test]
@@ -75,7 +112,10 @@ fn a_green_run_leaves_durations_for_the_next_ones_budget() {
     project::write(&folder, "green");
     let filter = "clean|host|'\"; $(touch ran) `touch ran`";
     let inputs = json!({"shards": 2, "budget": "1h", "tools": "memcheck", "filter": filter});
-    for (id, jobs) in [(1, ["memcheck-1-of-2", "native-2-of-2"].as_slice()), (2, &["memcheck-1-of-1"])] {
+    for (id, jobs) in [
+        (1, ["memcheck-1-of-2", "native-2-of-2"].as_slice()),
+        (2, &["memcheck-1-of-1"]),
+    ] {
         let mut run = Run::new(&folder, "green", id, inputs.clone());
         run.job("discover", &Value::Null).exits(0);
         assert!(!folder.path("checkout/ran").exists());
@@ -83,7 +123,9 @@ fn a_green_run_leaves_durations_for_the_next_ones_budget() {
         for entry in run.matrix() {
             run.job("test", &entry).exits(0);
         }
-        run.job("merge", &Value::Null).exits(0).says("ok. 4 passed; 0 failed; 2 skipped");
+        run.job("merge", &Value::Null)
+            .exits(0)
+            .says("ok. 4 passed; 0 failed; 2 skipped");
     }
 }
 
@@ -98,12 +140,20 @@ fn the_command_is_installed_from_where_the_library_comes_from() {
             "",
             "--git https://example.com/g --rev 0a1b2c3d cargo-gputest",
         ),
-        ("gputest v0.4.1 (/a b/gputest)", "", "--path /a b/gputest/../cargo-gputest cargo-gputest"),
+        (
+            "gputest v0.4.1 (/a b/gputest)",
+            "",
+            "--path /a b/gputest/../cargo-gputest cargo-gputest",
+        ),
         ("", "--version 2", "--version 2 cargo-gputest"),
         ("", "", "Set install-args"),
     ] {
-        folder.write("tree", &format!("#!/bin/sh\n[ \"$1\" = tree ] && echo '{tree}'\n"));
-        std::fs::set_permissions(folder.path("tree"), std::fs::Permissions::from_mode(0o755)).unwrap();
+        folder.write(
+            "tree",
+            &format!("#!/bin/sh\n[ \"$1\" = tree ] && echo '{tree}'\n"),
+        );
+        std::fs::set_permissions(folder.path("tree"), std::fs::Permissions::from_mode(0o755))
+            .unwrap();
         let mut run = Run::new(&folder, "empty", 1, json!({"install-args": input}));
         run.cargo = folder.path("tree").display().to_string();
         run.job("discover", &Value::Null).says(outcome);

@@ -47,53 +47,101 @@ fn runs_with_no_toolchain_and_no_checkout() {
         .env("RUSTFLAGS", "-Cprefer-dynamic")
         .env("TOKEN", "hunter2");
     Ran::of(&mut archive).exits(0);
-    project.run("archive --out x --include ..").exits(2).says("outside");
+    project
+        .run("archive --out x --include ..")
+        .exits(2)
+        .says("outside");
     let checkout = Project::empty("packed-checkout");
-    checkout.file("Cargo.toml", &project.read("Cargo.toml")).file("data/input", "checked out");
+    checkout
+        .file("Cargo.toml", &project.read("Cargo.toml"))
+        .file("data/input", "checked out");
     fs::remove_dir_all(&project.root).unwrap();
 
     let tar = |args: &[&str]| Ran::of(machine.program("tar").args(args)).exits(0).stdout;
     let names = tar(&["-tzf", "tests.tar.gz"]);
-    assert!(names.contains("packed/gputest.toml") && !names.contains(".env"), "{names}");
-    tar(&["-xzf", "tests.tar.gz", "cargo-gputest", "gputest-archive.json"]);
+    assert!(
+        names.contains("packed/gputest.toml") && !names.contains(".env"),
+        "{names}"
+    );
+    tar(&[
+        "-xzf",
+        "tests.tar.gz",
+        "cargo-gputest",
+        "gputest-archive.json",
+    ]);
     assert!(!machine.read("gputest-archive.json").contains("hunter2"));
 
     let bare = |place: &Project, line: &str| {
         let mut command = Command::new(machine.root.join("cargo-gputest"));
-        command.env_clear().current_dir(&place.root).args(line.split(' '));
-        command.arg("--archive").arg(machine.root.join("tests.tar.gz"));
+        command
+            .env_clear()
+            .current_dir(&place.root)
+            .args(line.split(' '));
+        command
+            .arg("--archive")
+            .arg(machine.root.join("tests.tar.gz"));
         command
     };
     Ran::of(&mut bare(&machine, "--json out.json")).exits(0);
     let names = ["data", "executable", "generated", "library", "package"];
-    assert_eq!(verdicts(&machine.json("out.json")), names.map(|name| format!("all {name} passed")));
+    assert_eq!(
+        verdicts(&machine.json("out.json")),
+        names.map(|name| format!("all {name} passed"))
+    );
 
     // In a checkout the tests see its files, and a variable beats Cargo's `[env]` as it does under Cargo.
-    Ran::of(&mut bare(&checkout, "data")).exits(101).says("checked out");
+    Ran::of(&mut bare(&checkout, "data"))
+        .exits(101)
+        .says("checked out");
     Ran::of(bare(&checkout, "data").env("EXPECTED", "checked out")).exits(0);
 
-    Ran::of(&mut bare(&machine, "list --test all")).exits(0).says("generated");
-    Ran::of(&mut bare(&machine, "matrix --sanitize=memcheck --shards 2")).exits(0).says("2/2");
-    Ran::of(&mut bare(&machine, "--test none")).exits(2).says("--test all");
-    Ran::of(&mut bare(&machine, "--release")).exits(2).says("already built");
+    Ran::of(&mut bare(&machine, "list --test all"))
+        .exits(0)
+        .says("generated");
+    Ran::of(&mut bare(&machine, "matrix --sanitize=memcheck --shards 2"))
+        .exits(0)
+        .says("2/2");
+    Ran::of(&mut bare(&machine, "--test none"))
+        .exits(2)
+        .says("--test all");
+    Ran::of(&mut bare(&machine, "--release"))
+        .exits(2)
+        .says("already built");
 
     let whole = fs::read(machine.root.join("tests.tar.gz")).unwrap();
     fs::write(machine.root.join("tests.tar.gz"), &whole[..whole.len() - 5]).unwrap();
-    Ran::of(&mut bare(&machine, "list")).exits(2).says("cannot unpack");
-    let left = fs::read_dir(machine.root.join("target/gputest")).unwrap().flatten();
-    assert_eq!(left.filter(|entry| entry.file_name().to_string_lossy().starts_with("archive-")).count(), 0);
+    Ran::of(&mut bare(&machine, "list"))
+        .exits(2)
+        .says("cannot unpack");
+    let left = fs::read_dir(machine.root.join("target/gputest"))
+        .unwrap()
+        .flatten();
+    assert_eq!(
+        left.filter(|entry| entry.file_name().to_string_lossy().starts_with("archive-"))
+            .count(),
+        0
+    );
 }
 
 #[test]
 fn target_flags_choose_as_cargo_does() {
     let project = Project::package("chosen", "[[example]]\nname = 'shown'\ntest = true\n");
-    for file in ["src/lib.rs", "tests/outer.rs", "examples/shown.rs", "benches/timed.rs"] {
+    for file in [
+        "src/lib.rs",
+        "tests/outer.rs",
+        "examples/shown.rs",
+        "benches/timed.rs",
+    ] {
         project.file(file, "#[test] fn passes() {} pub fn main() {}");
     }
-    project.run("archive --all-targets --out tests.tar.gz").exits(0);
+    project
+        .run("archive --all-targets --out tests.tar.gz")
+        .exits(0);
     for flag in ["--tests", "--benches", "--examples"] {
         let chosen = |origin| {
-            project.run(&format!("{origin} {flag} --json out.json")).exits(0);
+            project
+                .run(&format!("{origin} {flag} --json out.json"))
+                .exits(0);
             verdicts(&project.json("out.json"))
         };
         assert_eq!(chosen("--archive tests.tar.gz"), chosen(""), "{flag}");

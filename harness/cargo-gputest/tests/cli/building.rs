@@ -21,17 +21,26 @@ fn a_test_gets_the_directory_and_environment_of_cargo_test() {
                 std::fs::write("seen", lines.join("\n")).unwrap();
             }"#,
         );
-    Ran::of(project.program(env!("CARGO")).args(["test", "--workspace", "--lib"])).exits(0);
+    Ran::of(
+        project
+            .program(env!("CARGO"))
+            .args(["test", "--workspace", "--lib"]),
+    )
+    .exits(0);
     let under_cargo = project.read("inner/seen");
     assert!(
-        ["FROM_SCRIPT", "OUT_DIR", "PLAIN", "LD_LIBRARY_PATH"].iter().all(|name| under_cargo.contains(name))
+        ["FROM_SCRIPT", "OUT_DIR", "PLAIN", "LD_LIBRARY_PATH"]
+            .iter()
+            .all(|name| under_cargo.contains(name))
     );
     fs::remove_file(project.root.join("inner/seen")).unwrap();
 
     project.run("--workspace").exits(0);
     let under_us = project.read("inner/seen");
-    let missing: Vec<_> =
-        under_cargo.lines().filter(|line| !under_us.lines().any(|ours| ours == *line)).collect();
+    let missing: Vec<_> = under_cargo
+        .lines()
+        .filter(|line| !under_us.lines().any(|ours| ours == *line))
+        .collect();
     assert_eq!(missing, [] as [&str; 0]);
     assert!(!under_us.contains("_RUNNER"), "{under_us}");
 }
@@ -50,7 +59,10 @@ fn runs_both_harnesses_and_names_what_it_leaves_out() {
         .file("src/lib.rs", PASSES)
         .file("src/main.rs", "fn main() {} #[test] fn passes() {}")
         .file("tests/mixed.rs", "#[test] fn fails() { panic!() }")
-        .file("tests/ours.rs", "gputest::main!(); #[gputest::gpu_test(host)] fn on_host() {}")
+        .file(
+            "tests/ours.rs",
+            "gputest::main!(); #[gputest::gpu_test(host)] fn on_host() {}",
+        )
         .file(
             "tests/foreign.rs",
             r#"fn main() { gputest::under_sanitizer(); std::fs::write("ran", "").unwrap(); }"#,
@@ -63,13 +75,24 @@ fn runs_both_harnesses_and_names_what_it_leaves_out() {
         .says("cargo gputest --test mixed");
     assert_eq!(
         verdicts(&project.json("out.json")),
-        ["bin/mixed passes passed", "mixed passes passed", "ours on_host passed", "test/mixed fails failed"]
+        [
+            "bin/mixed passes passed",
+            "mixed passes passed",
+            "ours on_host passed",
+            "test/mixed fails failed"
+        ]
     );
     assert!(!project.root.join("ran").exists());
 
     project.run("--bin mixed --json out.json").exits(0);
-    assert_eq!(verdicts(&project.json("out.json")), ["bin/mixed passes passed"]);
-    project.run("--test foreign").exits(2).says("no test binary");
+    assert_eq!(
+        verdicts(&project.json("out.json")),
+        ["bin/mixed passes passed"]
+    );
+    project
+        .run("--test foreign")
+        .exits(2)
+        .says("no test binary");
 
     let listing = project.run("list --format json on_host").exits(0).stdout;
     let listing: serde_json::Value = serde_json::from_str(&listing).unwrap();
@@ -86,7 +109,11 @@ fn another_protocol_gets_the_install_command() {
         r#"#[used] #[unsafe(link_section = ".gputest")] static MARK: [u8; 4] = 999u32.to_le_bytes();
         fn main() { std::hint::black_box(&MARK); }"#,
     );
-    project.run("").exits(2).says("protocol 999").says("cargo install cargo-gputest");
+    project
+        .run("")
+        .exits(2)
+        .says("protocol 999")
+        .says("cargo install cargo-gputest");
 }
 
 #[test]
@@ -109,14 +136,20 @@ fn filters_flags_and_nothing_matched() {
         .says("filters gated, which needs --features extra");
     project.run("extra").exits(2).says("no test matches");
     project.run("list extra").exits(2).says("no test matches");
-    project.run("--sanitize memcheck").exits(2).says("--sanitize=memcheck");
+    project
+        .run("--sanitize memcheck")
+        .exits(2)
+        .says("--sanitize=memcheck");
     project.run("extra -F extra").exits(0).says("extra ... ok");
     assert_eq!(project.run("--no-run").exits(0).stdout, "");
     project.run("--shard 3/3").exits(0);
 
     let shard = |line| project.run(line).exits(0).stdout;
     assert_eq!(shard("list --format terse --shard 1/2"), "list: test\n");
-    assert_eq!(shard("--list --format terse --shard 2/2"), "list_more: test\n");
+    assert_eq!(
+        shard("--list --format terse --shard 2/2"),
+        "list_more: test\n"
+    );
 
     project.file("src/lib.rs", "not rust");
     project.run("").exits(2).says("could not build");
@@ -125,7 +158,10 @@ fn filters_flags_and_nothing_matched() {
 #[test]
 fn the_users_runner_starts_the_tests() {
     let project = Project::package("wrapped", "");
-    project.script("a tool/wrap", "WRAPPED=$1; shift; export WRAPPED; exec \"$@\"");
+    project.script(
+        "a tool/wrap",
+        "WRAPPED=$1; shift; export WRAPPED; exec \"$@\"",
+    );
     project
         .file(".cargo/config.toml", "[target.'cfg(unix)']\nrunner = [\"a tool/wrap\", \"two words\"]")
         .file(
@@ -133,12 +169,17 @@ fn the_users_runner_starts_the_tests() {
             r#"#[test] fn wrapped() { assert_eq!(std::env::var("WRAPPED").unwrap(), "two words"); }"#,
         );
     project.run("").exits(0).says("test wrapped");
-    project.run("--cargo-config target.'cfg(unix)'.runner=['y']").exits(2).says("cannot set a runner");
+    project
+        .run("--cargo-config target.'cfg(unix)'.runner=['y']")
+        .exits(2)
+        .says("cannot set a runner");
 
     // Cargo cannot take a path with a space as a runner from a variable.
     let spaced = project.root.join("a tool/cargo-gputest");
     fs::hard_link(EXECUTABLE, &spaced).unwrap();
-    Ran::of(&mut project.program(spaced)).exits(0).says("test wrapped");
+    Ran::of(&mut project.program(spaced))
+        .exits(0)
+        .says("test wrapped");
 }
 
 #[test]
@@ -147,9 +188,18 @@ fn a_runner_in_an_included_file_is_not_lost() {
     project
         .file("src/lib.rs", PASSES)
         .file(".cargo/config.toml", "include = ['more/one.toml']")
-        .file(".cargo/more/one.toml", "include = [{ path = 'two.toml', optional = true }]")
-        .file(".cargo/more/two.toml", "target.'cfg(unix)'.runner = 'false'");
-    project.run("").exits(2).says("two.toml cannot set a runner");
+        .file(
+            ".cargo/more/one.toml",
+            "include = [{ path = 'two.toml', optional = true }]",
+        )
+        .file(
+            ".cargo/more/two.toml",
+            "target.'cfg(unix)'.runner = 'false'",
+        );
+    project
+        .run("")
+        .exits(2)
+        .says("two.toml cannot set a runner");
     project.file(
         ".cargo/more/two.toml",
         "[target]\nthumbv7em-none-eabi.runner = 'false'\n'cfg(windows)'.runner = 'false'",
@@ -160,7 +210,9 @@ fn a_runner_in_an_included_file_is_not_lost() {
 #[test]
 fn cargos_env_can_set_the_threads() {
     let project = Project::package("threads", "");
-    project.file("src/lib.rs", PASSES).file(".cargo/config.toml", "env.RUST_TEST_THREADS = 'none'");
+    project
+        .file("src/lib.rs", PASSES)
+        .file(".cargo/config.toml", "env.RUST_TEST_THREADS = 'none'");
     project.run("").exits(2).says("RUST_TEST_THREADS is `none`");
 }
 
@@ -169,12 +221,24 @@ fn a_member_whose_only_tests_are_gated_is_named() {
     let project = Project::package("gating", "members = ['gpu']\n");
     let manifest = "package = { name = 'gating-gpu', edition = '2024' }\nfeatures.cuda = []\n\
                     test = [{ name = 'only', required-features = ['cuda'] }]";
-    project.file("src/lib.rs", PASSES).file("gpu/Cargo.toml", manifest).file("gpu/tests/only.rs", PASSES);
+    project
+        .file("src/lib.rs", PASSES)
+        .file("gpu/Cargo.toml", manifest)
+        .file("gpu/tests/only.rs", PASSES);
     for flags in ["--workspace", "-p gating*"] {
-        project.run(flags).exits(0).says("gating-gpu only, which needs --features cuda");
+        project
+            .run(flags)
+            .exits(0)
+            .says("gating-gpu only, which needs --features cuda");
     }
     for flags in ["", "--workspace --exclude gating-gpu"] {
-        assert!(!project.run(flags).exits(0).stderr.contains("gating-gpu only"));
+        assert!(
+            !project
+                .run(flags)
+                .exits(0)
+                .stderr
+                .contains("gating-gpu only")
+        );
     }
 }
 
@@ -212,7 +276,9 @@ fn lineinfo_reruns_build_scripts_and_spares_the_usual_build() {
     }
     assert_eq!(project.read("builds"), "-DKEPT\n-DKEPT -lineinfo\n");
     project.file("build.rs", &format!("{}\n", project.read("build.rs")));
-    project.run("--lineinfo --cargo-config env.NVCC_APPEND_FLAGS='-DOTHER'").exits(0);
+    project
+        .run("--lineinfo --cargo-config env.NVCC_APPEND_FLAGS='-DOTHER'")
+        .exits(0);
     assert!(project.read("builds").ends_with("\n-DOTHER\n"));
     assert!(target_dir().join("gputest/build/lineinfo").is_dir());
 }
@@ -223,35 +289,61 @@ fn colour_is_for_terminals_and_on_request() {
     project.file("src/lib.rs", PASSES);
     let coloured = |ran: Ran| (ran.stdout.contains('\u{1b}'), ran.stderr.contains('\u{1b}'));
     assert_eq!(coloured(project.run("").exits(0)), (false, false));
-    assert_eq!(coloured(project.run("--color always").exits(0)), (true, true));
+    assert_eq!(
+        coloured(project.run("--color always").exits(0)),
+        (true, true)
+    );
     let mut forced = project.command("");
-    assert_eq!(coloured(Ran::of(forced.env("CLICOLOR_FORCE", "1").env("NO_COLOR", "1"))), (false, false));
+    assert_eq!(
+        coloured(Ran::of(
+            forced.env("CLICOLOR_FORCE", "1").env("NO_COLOR", "1")
+        )),
+        (false, false)
+    );
 }
 
 #[test]
 fn completes_its_flags() {
     let project = Project::empty("completions");
     for shell in ["bash", "zsh", "fish"] {
-        project.run(&format!("completions {shell}")).exits(0).says("lineinfo").says("explain");
+        project
+            .run(&format!("completions {shell}"))
+            .exits(0)
+            .says("lineinfo")
+            .says("explain");
     }
 }
 
 #[test]
 fn the_configs_features_make_a_second_build_for_the_packages_that_have_them() {
-    let project = Project::package("pooled", "members = [\"other\"]\n[features]\nno-pool = []\n");
+    let project = Project::package(
+        "pooled",
+        "members = [\"other\"]\n[features]\nno-pool = []\n",
+    );
     project
         .file("gputest.toml", "sanitizer-features = [\"no-pool\"]")
-        .file("other/Cargo.toml", "[package]\nname = \"pooled-other\"\nedition = \"2024\"")
+        .file(
+            "other/Cargo.toml",
+            "[package]\nname = \"pooled-other\"\nedition = \"2024\"",
+        )
         .file("other/src/lib.rs", PASSES)
         .file(
             "src/lib.rs",
             "#[test] fn both() {} #[cfg(not(feature = \"no-pool\"))] #[test] fn with_pool() {}
             #[cfg(feature = \"no-pool\")] #[test] fn without_pool() {}",
         );
-    project.run("matrix --sanitize=memcheck").exits(0).says("1 test of pooled pooled, which only");
-    project.run("matrix --sanitize=memcheck -p pooled-other").exits(0);
+    project
+        .run("matrix --sanitize=memcheck")
+        .exits(0)
+        .says("1 test of pooled pooled, which only");
+    project
+        .run("matrix --sanitize=memcheck -p pooled-other")
+        .exits(0);
 
     project.file("gputest.toml", "sanitizer-features = [\"no-pol\"]");
-    project.run("matrix --sanitize=memcheck").exits(2).says("sanitizer-features (no-pol)");
+    project
+        .run("matrix --sanitize=memcheck")
+        .exits(2)
+        .says("sanitizer-features (no-pol)");
     project.run("").exits(0);
 }

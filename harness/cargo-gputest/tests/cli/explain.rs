@@ -3,7 +3,8 @@
 use crate::project::{Project, Ran};
 use std::fs::File;
 
-const CLEAN: &str = "========= COMPUTE-SANITIZER\ntraining: step 1\n========= ERROR SUMMARY: 0 errors\n";
+const CLEAN: &str =
+    "========= COMPUTE-SANITIZER\ntraining: step 1\n========= ERROR SUMMARY: 0 errors\n";
 
 fn faulty() -> String {
     let record = |thread| {
@@ -29,34 +30,70 @@ fn shows_each_bug_once_with_its_source() {
         .lines()
         .map(|line| format!("2026-05-06T07:08:09.1Z \u{1b}[31m{line}\u{1b}[0m\r\n"))
         .collect();
-    project.file("plain.log", &faulty()).file("ci.log", &from_ci).file("clean.log", CLEAN);
-    project.file("fill.cu", "__global__ void fill(int* p) {\n    p[threadIdx.x + 1] = 0;\n}\n");
+    project
+        .file("plain.log", &faulty())
+        .file("ci.log", &from_ci)
+        .file("clean.log", CLEAN);
+    project.file(
+        "fill.cu",
+        "__global__ void fill(int* p) {\n    p[threadIdx.x + 1] = 0;\n}\n",
+    );
     for log in ["plain.log", "ci.log"] {
         project
             .run(&format!("explain clean.log {log} --json out.json"))
             .exits(101)
             .says("p[threadIdx.x + 1] = 0;");
         let written = project.json("out.json");
-        let [finding] = written["findings"].as_array().unwrap().as_slice() else { panic!("{written}") };
-        let fields =
-            ["kind", "kernel", "file", "line", "count"].map(|key| finding[key].to_string()).join(" ");
+        let [finding] = written["findings"].as_array().unwrap().as_slice() else {
+            panic!("{written}")
+        };
+        let fields = ["kind", "kernel", "file", "line", "count"]
+            .map(|key| finding[key].to_string())
+            .join(" ");
         assert_eq!(fields, r#""out_of_bounds" "fill" "fill.cu" 2 2"#);
-        assert_eq!((&written["version"], &finding["log"]), (&1.into(), &log.into()));
+        assert_eq!(
+            (&written["version"], &finding["log"]),
+            (&1.into(), &log.into())
+        );
     }
 }
 
 #[test]
 fn only_a_complete_and_clean_log_passes() {
     let project = Project::empty("explain-exits");
-    project.file("clean.log", CLEAN).file("cut.log", &CLEAN[..CLEAN.len() - 10]).file("empty.log", "");
-    project.run("explain clean.log").exits(0).says("0 findings in 1 log");
-    project.run("explain clean.log cut.log").exits(101).says("cut.log: the log ends before");
-    project.run("explain empty.log").exits(101).says("nothing from compute-sanitizer");
-    project.run("explain absent.log").exits(2).says("cannot read absent.log");
-    project.run("explain clean.log --json ./clean.log").exits(2).says("would overwrite");
+    project
+        .file("clean.log", CLEAN)
+        .file("cut.log", &CLEAN[..CLEAN.len() - 10])
+        .file("empty.log", "");
+    project
+        .run("explain clean.log")
+        .exits(0)
+        .says("0 findings in 1 log");
+    project
+        .run("explain clean.log cut.log")
+        .exits(101)
+        .says("cut.log: the log ends before");
+    project
+        .run("explain empty.log")
+        .exits(101)
+        .says("nothing from compute-sanitizer");
+    project
+        .run("explain absent.log")
+        .exits(2)
+        .says("cannot read absent.log");
+    project
+        .run("explain clean.log --json ./clean.log")
+        .exits(2)
+        .says("would overwrite");
     assert_eq!(project.read("clean.log"), CLEAN);
 
-    let piped = |log| Ran::of(project.command("explain").stdin(File::open(project.root.join(log)).unwrap()));
+    let piped = |log| {
+        Ran::of(
+            project
+                .command("explain")
+                .stdin(File::open(project.root.join(log)).unwrap()),
+        )
+    };
     piped("clean.log").exits(0);
     piped("cut.log").exits(101).says("stdin: ");
 }

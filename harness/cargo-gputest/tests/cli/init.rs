@@ -8,7 +8,11 @@ fn init(project: &Project) -> Ran {
 
 #[test]
 fn adopts_unit_and_integration_tests_once() {
-    let project = Project::package("adopts", "\n[features]   # kept as written\nextra    = [ ]\n").locked();
+    let project = Project::package(
+        "adopts",
+        "\n[features]   # kept as written\nextra    = [ ]\n",
+    )
+    .locked();
     let manifest = project.read("Cargo.toml").replace('\n', "\r\n");
     project
         .file("Cargo.toml", &manifest)
@@ -18,23 +22,34 @@ fn adopts_unit_and_integration_tests_once() {
         )
         .file("tests/outer-one.rs", "\u{feff}#[test]\r\n#[should_panic]\r\nfn panics() { panic!() }\r\n")
         .file("tests/gated.rs", "#![cfg(unix)]\n#[test] fn gated() {}\n");
-    init(&project).exits(0).says("1 test of adopts outer-one").says("required-features");
+    init(&project)
+        .exits(0)
+        .says("1 test of adopts outer-one")
+        .says("required-features");
 
-    let files = || ["Cargo.toml", "src/lib.rs", "tests/outer-one.rs"].map(|path| project.read(path));
+    let files =
+        || ["Cargo.toml", "src/lib.rs", "tests/outer-one.rs"].map(|path| project.read(path));
     let edited = files();
     assert!(edited[0].starts_with(&manifest), "{}", edited[0]);
-    assert!(edited[0].contains("[[test]]\r\nname = \"outer-one\"\r\nharness = false\r\n"), "{}", edited[0]);
     assert!(
-        edited[2]
-            .starts_with("\u{feff}#[macro_use]\r\nextern crate gputest;\r\ngputest::main!();\r\n\r\n#[test]")
+        edited[0].contains("[[test]]\r\nname = \"outer-one\"\r\nharness = false\r\n"),
+        "{}",
+        edited[0]
     );
+    assert!(edited[2].starts_with(
+        "\u{feff}#[macro_use]\r\nextern crate gputest;\r\ngputest::main!();\r\n\r\n#[test]"
+    ));
 
     init(&project).exits(0).says("already uses gputest");
     assert_eq!(files(), edited);
     project.run("--json out.json").exits(0);
     assert_eq!(
         verdicts(&project.json("out.json")),
-        ["adopts tests::unit passed", "gated gated passed", "outer-one panics passed"]
+        [
+            "adopts tests::unit passed",
+            "gated gated passed",
+            "outer-one panics passed"
+        ]
     );
     Ran::of(project.program(env!("CARGO")).arg("check")).exits(0);
 }
@@ -45,7 +60,9 @@ fn restores_everything_when_a_test_would_vanish() {
     // tokio, test-log and test-case all expand to libtest's attribute by its full path.
     let source = "macro_rules! wrap { ($name:ident) => { #[::core::prelude::v1::test] fn $name() {} } }\n\
                   wrap!(wrapped);\n#[test] fn plain() {}\n#[cfg(any())] mod off;\n";
-    project.file("src/lib.rs", source).file("src/off.rs", "#[tokio::test] async fn switched_off() {}");
+    project
+        .file("src/lib.rs", source)
+        .file("src/off.rs", "#[tokio::test] async fn switched_off() {}");
     let files = || ["Cargo.toml", "Cargo.lock", "src/lib.rs"].map(|path| project.read(path));
     let before = files();
     init(&project)
@@ -71,12 +88,21 @@ fn restores_everything_when_the_edit_does_not_build() {
 fn an_old_edition_keeps_the_files_that_are_not_edited() {
     let project = Project::package("ancient", "").locked();
     project
-        .file("Cargo.toml", &project.read("Cargo.toml").replace("2024", "2015"))
+        .file(
+            "Cargo.toml",
+            &project.read("Cargo.toml").replace("2024", "2015"),
+        )
         .file("tests/a.rs", "#[test] fn passes() {}")
-        .file("tests/b.rs", "#![cfg(unix)]\n#[test] fn fails() { panic!() }");
+        .file(
+            "tests/b.rs",
+            "#![cfg(unix)]\n#[test] fn fails() { panic!() }",
+        );
     init(&project).exits(0);
     project.run("--json out.json").exits(101);
-    assert_eq!(verdicts(&project.json("out.json")), ["a passes passed", "b fails failed"]);
+    assert_eq!(
+        verdicts(&project.json("out.json")),
+        ["a passes passed", "b fails failed"]
+    );
 }
 
 #[test]
@@ -88,7 +114,10 @@ fn builds_with_other_features_keep_working() {
     );
     let project = Project::package("featured", &more).locked();
     project
-        .file("src/lib.rs", "#[cfg(feature = \"cuda\")] pub fn main() {} #[test] fn unit() {}")
+        .file(
+            "src/lib.rs",
+            "#[cfg(feature = \"cuda\")] pub fn main() {} #[test] fn unit() {}",
+        )
         .file("tests/common.rs", "#[test] fn shared() {}")
         .file("tests/gpu.rs", "mod common;")
         .file("tests/plain.rs", "#[test] fn plain() {}");
@@ -99,7 +128,10 @@ fn builds_with_other_features_keep_working() {
         .says("also part of `gpu`")
         .says("a `main` of its own");
     let manifest = project.read("Cargo.toml");
-    assert!(manifest.contains("optional = true }\n# log = '0.4'\n"), "{manifest}");
+    assert!(
+        manifest.contains("optional = true }\n# log = '0.4'\n"),
+        "{manifest}"
+    );
     project.run("").exits(0).says("3 passed");
     project.run("--features cuda").exits(0).says("4 passed");
 }
@@ -108,8 +140,18 @@ fn builds_with_other_features_keep_working() {
 fn writes_the_workflows_and_edits_no_test() {
     let project = Project::package("workflows", "");
     // Workflows go at the top of the nearest repository, which must not be ours.
-    project.file("src/lib.rs", "#[test] fn plain() {}").file(".git/HEAD", "");
+    project
+        .file("src/lib.rs", "#[test] fn plain() {}")
+        .file(".git/HEAD", "");
     project.run("init --ci github").exits(0);
-    assert!(project.root.join(".github/workflows").read_dir().unwrap().count() > 0);
+    assert!(
+        project
+            .root
+            .join(".github/workflows")
+            .read_dir()
+            .unwrap()
+            .count()
+            > 0
+    );
     assert_eq!(project.read("src/lib.rs"), "#[test] fn plain() {}");
 }

@@ -39,15 +39,20 @@ impl Project {
     /// A package that is its own workspace. `more` goes at the end of its manifest.
     pub fn package(name: &str, more: &str) -> Self {
         let project = Self::empty(name);
-        let head =
-            format!("[package]\nname = \"{name}\"\nversion = \"1.2.3\"\nedition = \"2024\"\n\n[workspace]\n");
+        let head = format!(
+            "[package]\nname = \"{name}\"\nversion = \"1.2.3\"\nedition = \"2024\"\n\n[workspace]\n"
+        );
         project.file("Cargo.toml", &format!("{head}{more}"));
         project
     }
 
     /// Pins the versions that are already downloaded, for a package that uses the library.
     pub fn locked(self) -> Self {
-        fs::copy(Path::new(GPUTEST).join("../../Cargo.lock"), self.root.join("Cargo.lock")).unwrap();
+        fs::copy(
+            Path::new(GPUTEST).join("../../Cargo.lock"),
+            self.root.join("Cargo.lock"),
+        )
+        .unwrap();
         self
     }
 
@@ -76,15 +81,30 @@ impl Project {
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         for (name, _) in std::env::vars_os() {
-            let ours =
-                ["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_BIN_", "GPUTEST_", "LD_LIBRARY_PATH", "NVCC_"];
-            if ours.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            let ours = [
+                "CARGO_PKG_",
+                "CARGO_MANIFEST_",
+                "CARGO_BIN_",
+                "GPUTEST_",
+                "LD_LIBRARY_PATH",
+                "NVCC_",
+            ];
+            if ours
+                .iter()
+                .any(|start| name.to_string_lossy().starts_with(start))
+            {
                 command.env_remove(name);
             }
         }
-        command.current_dir(&self.root).env("CARGO_TARGET_DIR", target_dir());
-        command.env("CARGO_NET_OFFLINE", "true").env("CARGO_PROFILE_DEV_DEBUG", "0");
-        command.env("CARGO_INCREMENTAL", "0").env("CARGO_TERM_COLOR", "never");
+        command
+            .current_dir(&self.root)
+            .env("CARGO_TARGET_DIR", target_dir());
+        command
+            .env("CARGO_NET_OFFLINE", "true")
+            .env("CARGO_PROFILE_DEV_DEBUG", "0");
+        command
+            .env("CARGO_INCREMENTAL", "0")
+            .env("CARGO_TERM_COLOR", "never");
         command
     }
 
@@ -112,7 +132,11 @@ impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -131,7 +155,15 @@ impl Ran {
 
 /// `binary test status` for each result in a results file.
 pub fn verdicts(results: &Value) -> Vec<String> {
-    let line =
-        |result: &Value| ["binary", "test", "status"].map(|key| result[key].as_str().unwrap()).join(" ");
-    results["results"].as_array().unwrap().iter().map(line).collect()
+    let line = |result: &Value| {
+        ["binary", "test", "status"]
+            .map(|key| result[key].as_str().unwrap())
+            .join(" ")
+    };
+    results["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }

@@ -63,7 +63,9 @@ impl Gpu {
     pub fn open(ordinal: usize) -> Result<&'static Self> {
         let mut open = lock(&OPEN);
         if let Some(gpu) = open.get(&ordinal) {
-            gpu.context.bind_to_thread().with_context(|| format!("cannot use device {ordinal}"))?;
+            gpu.context
+                .bind_to_thread()
+                .with_context(|| format!("cannot use device {ordinal}"))?;
             return Ok(gpu);
         }
         let gpu = Box::leak(Box::new(Self::new(ordinal)?));
@@ -82,18 +84,27 @@ impl Gpu {
         };
         let Some(device) = cuda.devices.get(ordinal) else {
             bail!(Error::new(
-                format!("there is no device {ordinal}: {} visible", cuda.devices.len()),
-                format!("mark the test `requires(devices = {})`", ordinal.saturating_add(1))
+                format!(
+                    "there is no device {ordinal}: {} visible",
+                    cuda.devices.len()
+                ),
+                format!(
+                    "mark the test `requires(devices = {})`",
+                    ordinal.saturating_add(1)
+                )
             ))
         };
-        let context = CudaContext::new(ordinal).with_context(|| format!("cannot open device {ordinal}"))?;
+        let context =
+            CudaContext::new(ordinal).with_context(|| format!("cannot open device {ordinal}"))?;
         // The null stream cannot be captured. A stream from cudarc's `new_stream` turns on its event
         // tracking, which slows every launch and breaks capture too. A blocking stream that cudarc
         // does not count has neither fault, and stays ordered with the null stream.
         let mut stream = std::ptr::null_mut();
         // SAFETY: the context is current, and the stream is never destroyed.
         let stream = unsafe {
-            sys::cuStreamCreate(&mut stream, 0).result().context("cannot create a stream")?;
+            sys::cuStreamCreate(&mut stream, 0)
+                .result()
+                .context("cannot create a stream")?;
             context.wrap_borrowed_stream(stream)
         };
         Ok(Self {
@@ -128,9 +139,16 @@ impl Gpu {
 
     /// [`compile`](Self::compile) with more NVRTC options, such as `-DTILE=16` or `-Iinclude`.
     /// An `-arch` among them replaces the device's own.
-    pub fn compile_with(&self, name: &str, source: &str, options: &[&str]) -> Result<Arc<CudaModule>> {
+    pub fn compile_with(
+        &self,
+        name: &str,
+        source: &str,
+        options: &[&str],
+    ) -> Result<Arc<CudaModule>> {
         self.cached(name, source.as_bytes(), Some(options), || {
-            let nvrtc = self.nvrtc.get_or_try_init(|| Nvrtc::find(self.driver, self.cc))?;
+            let nvrtc = self
+                .nvrtc
+                .get_or_try_init(|| Nvrtc::find(self.driver, self.cc))?;
             Ok(nvrtc.compile(name, source, options)?)
         })
     }
@@ -150,7 +168,8 @@ impl Gpu {
         let options = options.map(|options| options.iter().map(ToString::to_string).collect());
         let mut modules = lock(&self.modules);
         let mut alike = modules.get(content).into_iter().flatten();
-        if let Some(loaded) = alike.find(|loaded| loaded.name == name && loaded.options == options) {
+        if let Some(loaded) = alike.find(|loaded| loaded.name == name && loaded.options == options)
+        {
             return Ok(loaded.module.clone());
         }
         let mut image = build()?;
@@ -165,7 +184,11 @@ impl Gpu {
                 ),
             )
         })?;
-        let loaded = Loaded { name: name.into(), options, module: module.clone() };
+        let loaded = Loaded {
+            name: name.into(),
+            options,
+            module: module.clone(),
+        };
         modules.entry(content.to_vec()).or_default().push(loaded);
         Ok(module)
     }
@@ -173,7 +196,9 @@ impl Gpu {
 
 impl fmt::Debug for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Gpu").field("ordinal", &self.context.ordinal()).finish_non_exhaustive()
+        f.debug_struct("Gpu")
+            .field("ordinal", &self.context.ordinal())
+            .finish_non_exhaustive()
     }
 }
 
@@ -185,10 +210,12 @@ pub(crate) fn after_test() -> Result<(), String> {
         // SAFETY: tracking only adds waits. It is cudarc's default, and the next test relies on it.
         unsafe { gpu.context.enable_event_tracking() };
         let stored = gpu.context.check_err();
-        outcome = outcome.and(stored.map_err(|error| format!("a CUDA call failed in a `Drop`: {error}")));
+        outcome =
+            outcome.and(stored.map_err(|error| format!("a CUDA call failed in a `Drop`: {error}")));
         if ordinal > 0 {
             let synced = synchronize_aside(&gpu.context);
-            outcome = outcome.and(synced.map_err(|error| format!("device {ordinal} faulted: {error}")));
+            outcome =
+                outcome.and(synced.map_err(|error| format!("device {ordinal} faulted: {error}")));
         }
     }
     outcome

@@ -64,7 +64,10 @@ impl<'a> Flag<'a> {
             sys::cuMemHostGetDevicePointer_v2(&mut device, page, 0).result()?;
             page as usize
         };
-        let word = |offset| Word { host: host + offset, device: device + offset as u64 };
+        let word = |offset| Word {
+            host: host + offset,
+            device: device + offset as u64,
+        };
         pages.starts.push(host);
         pages.spare.extend((STRIDE..PAGE).step_by(STRIDE).map(word));
         Ok(Self { gpu, word: word(0) })

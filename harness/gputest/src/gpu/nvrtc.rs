@@ -33,7 +33,14 @@ impl Output {
 
 /// A loaded NVRTC that can compile for one device.
 pub(super) struct Nvrtc {
-    create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Texts, Texts) -> c_int,
+    create: unsafe extern "C" fn(
+        *mut Program,
+        *const c_char,
+        *const c_char,
+        c_int,
+        Texts,
+        Texts,
+    ) -> c_int,
     compile: unsafe extern "C" fn(Program, c_int, Texts) -> c_int,
     destroy: unsafe extern "C" fn(*mut Program) -> c_int,
     describe: unsafe extern "C" fn(c_int) -> *const c_char,
@@ -52,7 +59,13 @@ impl Nvrtc {
         for path in super::nvrtc_candidates(driver.0) {
             let why = match Self::load(&path) {
                 Ok(nvrtc) => match target(&nvrtc.architectures, cc) {
-                    Some(target) => return Ok(Self { target, headers: locate::headers(), ..nvrtc }),
+                    Some(target) => {
+                        return Ok(Self {
+                            target,
+                            headers: locate::headers(),
+                            ..nvrtc
+                        });
+                    }
                     None => format!("it no longer supports compute capability {cc}"),
                 },
                 Err(_) if path.parent() == Some(Path::new("")) => continue,
@@ -76,13 +89,20 @@ impl Nvrtc {
         unsafe {
             // NVRTC opens its builtins by name, and not every build looks in its own folder.
             let stem = format!("{}nvrtc-builtins", std::env::consts::DLL_PREFIX);
-            for builtins in path.parent().into_iter().flat_map(|folder| locate::entries(folder, &stem)) {
+            for builtins in path
+                .parent()
+                .into_iter()
+                .flat_map(|folder| locate::entries(folder, &stem))
+            {
                 std::mem::forget(Library::new(&builtins));
             }
             let library: &Library = Box::leak(Box::new(Library::new(path)?));
             let output = |name: &str| -> Result<Output, libloading::Error> {
                 let size = *library.get(format!("nvrtcGet{name}Size").as_bytes())?;
-                Ok(Output { size, copy: *library.get(format!("nvrtcGet{name}").as_bytes())? })
+                Ok(Output {
+                    size,
+                    copy: *library.get(format!("nvrtcGet{name}").as_bytes())?,
+                })
             };
             type Query = unsafe extern "C" fn(*mut u32) -> c_int;
             let mut count = 0;
@@ -105,14 +125,25 @@ impl Nvrtc {
     }
 
     /// A cubin, or PTX where the target is a virtual architecture.
-    pub(super) fn compile(&self, name: &str, source: &str, extra: &[&str]) -> Result<Vec<u8>, Error> {
+    pub(super) fn compile(
+        &self,
+        name: &str,
+        source: &str,
+        extra: &[&str],
+    ) -> Result<Vec<u8>, Error> {
         let text = |text: &str| {
             CString::new(text).map_err(|_| {
-                Error::new(format!("the name, source or options of {name:?} hold a NUL byte"), "remove it")
+                Error::new(
+                    format!("the name, source or options of {name:?} hold a NUL byte"),
+                    "remove it",
+                )
             })
         };
         let options = options(&self.target, &self.headers, extra);
-        let options = options.iter().map(|option| text(option)).collect::<Result<Vec<_>, _>>()?;
+        let options = options
+            .iter()
+            .map(|option| text(option))
+            .collect::<Result<Vec<_>, _>>()?;
         let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let (c_name, c_source) = (text(name)?, text(source)?);
         let mut program = null_mut();
@@ -122,18 +153,30 @@ impl Nvrtc {
                 let status = CStr::from_ptr((self.describe)(status)).to_string_lossy();
                 let log = String::from_utf8_lossy(log);
                 Error::new(
-                    format!("cannot compile {name}: {status}\n{}", log.trim_end_matches(['\0', '\n'])),
+                    format!(
+                        "cannot compile {name}: {status}\n{}",
+                        log.trim_end_matches(['\0', '\n'])
+                    ),
                     "correct the source or its options; NVRTC has no host headers such as <stdio.h>",
                 )
             };
-            let status = (self.create)(&mut program, c_source.as_ptr(), c_name.as_ptr(), 0, null(), null());
+            let status = (self.create)(
+                &mut program,
+                c_source.as_ptr(),
+                c_name.as_ptr(),
+                0,
+                null(),
+                null(),
+            );
             if status != 0 {
                 return Err(failed(status, &[]));
             }
             let status = (self.compile)(program, pointers.len() as c_int, pointers.as_ptr());
+            let image = (status == 0)
+                .then(|| self.cubin.of(program).or_else(|| self.ptx.of(program)))
+                .flatten();
             let image =
-                (status == 0).then(|| self.cubin.of(program).or_else(|| self.ptx.of(program))).flatten();
-            let image = image.ok_or_else(|| failed(status, &self.log.of(program).unwrap_or_default()));
+                image.ok_or_else(|| failed(status, &self.log.of(program).unwrap_or_default()));
             (self.destroy)(&mut program);
             image
         }
@@ -142,13 +185,23 @@ impl Nvrtc {
 
 /// What to compile for: the device itself, else a cubin that it runs, else PTX for the driver to finish.
 fn target(architectures: &[u32], cc: Version) -> Option<String> {
-    let best = architectures.iter().filter(|&&known| known <= cc.0 * 10 + cc.1).max()?;
-    Some(format!("{}_{best}", if best / 10 == cc.0 { "sm" } else { "compute" }))
+    let best = architectures
+        .iter()
+        .filter(|&&known| known <= cc.0 * 10 + cc.1)
+        .max()?;
+    Some(format!(
+        "{}_{best}",
+        if best / 10 == cc.0 { "sm" } else { "compute" }
+    ))
 }
 
 /// The user's options, then those of ours that they do not replace.
 fn options(target: &str, headers: &[PathBuf], extra: &[&str]) -> Vec<String> {
-    let given = |names: &[&str]| extra.iter().any(|option| names.iter().any(|name| option.starts_with(name)));
+    let given = |names: &[&str]| {
+        extra
+            .iter()
+            .any(|option| names.iter().any(|name| option.starts_with(name)))
+    };
     let mut options: Vec<String> = extra.iter().map(ToString::to_string).collect();
     if !given(&["-arch", "--gpu-architecture"]) {
         options.push(format!("-arch={target}"));
@@ -156,7 +209,11 @@ fn options(target: &str, headers: &[PathBuf], extra: &[&str]) -> Vec<String> {
     if !given(&["-lineinfo", "--generate-line-info", "-G", "--device-debug"]) {
         options.push("-lineinfo".into());
     }
-    options.extend(headers.iter().map(|folder| format!("-I{}", folder.display())));
+    options.extend(
+        headers
+            .iter()
+            .map(|folder| format!("-I{}", folder.display())),
+    );
     options
 }
 
@@ -179,12 +236,17 @@ mod tests {
             options("sm_90", &["inc".into()], &["-DN=1"]),
             ["-DN=1", "-arch=sm_90", "-lineinfo", "-Iinc"]
         );
-        assert_eq!(options("sm_90", &[], &["-arch=sm_90a", "-G"]), ["-arch=sm_90a", "-G"]);
+        assert_eq!(
+            options("sm_90", &[], &["-arch=sm_90a", "-G"]),
+            ["-arch=sm_90a", "-G"]
+        );
     }
 
     #[test]
     fn a_missing_library_is_an_error_with_its_fix() {
-        let error = Nvrtc::find(Version(10, 2, 0), Version(7, 0, 0)).err().unwrap();
+        let error = Nvrtc::find(Version(10, 2, 0), Version(7, 0, 0))
+            .err()
+            .unwrap();
         assert!(error.fix.contains("doctor --install"), "{error}");
     }
 
@@ -193,9 +255,31 @@ mod tests {
     fn compiles_to_a_cubin_and_reports_mistakes() {
         let nvrtc = Nvrtc::find(Version(13, 0, 0), Version(9, 0, 0)).unwrap();
         let source = "#include <cuda_fp16.h>\n__global__ void one(__half* out) { *out = 1; }";
-        assert!(nvrtc.compile("one.cu", source, &[]).unwrap().starts_with(b"\x7fELF"));
-        assert!(nvrtc.compile("one.cu", source, &["-arch=compute_80"]).unwrap().starts_with(b"//"));
-        assert!(nvrtc.compile("bad.cu", "\nnonsense", &[]).unwrap_err().cause.contains("bad.cu(2)"));
-        assert!(nvrtc.compile("nul.cu", "\0", &[]).unwrap_err().cause.contains("NUL"));
+        assert!(
+            nvrtc
+                .compile("one.cu", source, &[])
+                .unwrap()
+                .starts_with(b"\x7fELF")
+        );
+        assert!(
+            nvrtc
+                .compile("one.cu", source, &["-arch=compute_80"])
+                .unwrap()
+                .starts_with(b"//")
+        );
+        assert!(
+            nvrtc
+                .compile("bad.cu", "\nnonsense", &[])
+                .unwrap_err()
+                .cause
+                .contains("bad.cu(2)")
+        );
+        assert!(
+            nvrtc
+                .compile("nul.cu", "\0", &[])
+                .unwrap_err()
+                .cause
+                .contains("NUL")
+        );
     }
 }

@@ -3,8 +3,8 @@ use crate::Gpu;
 use anyhow::{Context, Result, ensure};
 use cudarc::driver::sys::{self, CUdeviceptr};
 use cudarc::driver::{
-    CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, DriverError, LaunchArgs, PushKernelArg, SyncOnDrop,
-    ValidAsZeroBits, result,
+    CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, DriverError, LaunchArgs, PushKernelArg,
+    SyncOnDrop, ValidAsZeroBits, result,
 };
 use gputest_runner::model::Capability;
 use std::marker::PhantomData;
@@ -27,8 +27,13 @@ pub enum Allocator {
 
 impl Allocator {
     /// Every allocator.
-    pub const ALL: [Self; 5] =
-        [Self::Plain, Self::StreamOrdered, Self::ExplicitPool, Self::Managed, Self::Pinned];
+    pub const ALL: [Self; 5] = [
+        Self::Plain,
+        Self::StreamOrdered,
+        Self::ExplicitPool,
+        Self::Managed,
+        Self::Pinned,
+    ];
 
     /// An unwritten buffer of `len` elements on `gpu.stream()`. Skips the test where the machine
     /// lacks this allocator.
@@ -55,7 +60,12 @@ impl Allocator {
         if len > 0 {
             // SAFETY: the buffer has that many bytes, and zero is a `T`.
             unsafe {
-                result::memset_d8_async(buffer.address, 0, buffer.num_bytes(), gpu.stream().cu_stream())
+                result::memset_d8_async(
+                    buffer.address,
+                    0,
+                    buffer.num_bytes(),
+                    gpu.stream().cu_stream(),
+                )
             }?;
         }
         Ok(buffer)
@@ -78,7 +88,12 @@ pub struct Buffer<T> {
 
 impl<T: ValidAsZeroBits + Copy> Buffer<T> {
     pub(super) fn in_pool(pool: &Arc<Pool>, len: usize) -> Result<Self> {
-        Self::new(Allocator::ExplicitPool, &pool.stream, Some(pool.clone()), len)
+        Self::new(
+            Allocator::ExplicitPool,
+            &pool.stream,
+            Some(pool.clone()),
+            len,
+        )
     }
 
     fn new(
@@ -87,8 +102,9 @@ impl<T: ValidAsZeroBits + Copy> Buffer<T> {
         pool: Option<Arc<Pool>>,
         len: usize,
     ) -> Result<Self> {
-        let bytes =
-            len.checked_mul(size_of::<T>()).with_context(|| format!("{len} elements are too many"))?;
+        let bytes = len
+            .checked_mul(size_of::<T>())
+            .with_context(|| format!("{len} elements are too many"))?;
         stream.context().bind_to_thread()?;
         let mut host = 0;
         // SAFETY: the context is current, and the stream and the pool are alive.
@@ -96,7 +112,9 @@ impl<T: ValidAsZeroBits + Copy> Buffer<T> {
             match (allocator, &pool) {
                 // The driver refuses an empty allocation.
                 _ if bytes == 0 => Ok(0),
-                (_, Some(pool)) => result::mem_pool::alloc_async(pool.cu_pool(), bytes, stream.cu_stream()),
+                (_, Some(pool)) => {
+                    result::mem_pool::alloc_async(pool.cu_pool(), bytes, stream.cu_stream())
+                }
                 (Allocator::Plain, _) => result::malloc_sync(bytes),
                 (Allocator::StreamOrdered | Allocator::ExplicitPool, _) => {
                     result::malloc_async(stream.cu_stream(), bytes)
@@ -104,16 +122,28 @@ impl<T: ValidAsZeroBits + Copy> Buffer<T> {
                 (Allocator::Managed, _) => {
                     result::malloc_managed(bytes, sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL)
                 }
-                (Allocator::Pinned, _) => result::malloc_host(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)
-                    .and_then(|start| {
+                (Allocator::Pinned, _) => {
+                    result::malloc_host(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP).and_then(|start| {
                         host = start as usize;
                         let mut address = 0;
-                        sys::cuMemHostGetDevicePointer_v2(&mut address, start, 0).result().map(|()| address)
-                    }),
+                        sys::cuMemHostGetDevicePointer_v2(&mut address, start, 0)
+                            .result()
+                            .map(|()| address)
+                    })
+                }
             }
         };
-        let address = address.with_context(|| format!("cannot allocate {bytes} bytes ({allocator:?})"))?;
-        Ok(Self { address, host, len, allocator, stream: stream.clone(), _pool: pool, element: PhantomData })
+        let address =
+            address.with_context(|| format!("cannot allocate {bytes} bytes ({allocator:?})"))?;
+        Ok(Self {
+            address,
+            host,
+            len,
+            allocator,
+            stream: stream.clone(),
+            _pool: pool,
+            element: PhantomData,
+        })
     }
 
     /// Replaces the contents with `values`, which must be as long.
@@ -125,7 +155,14 @@ impl<T: ValidAsZeroBits + Copy> Buffer<T> {
             self.len
         );
         // SAFETY: both sides have that many bytes.
-        Ok(unsafe { copy(&self.stream, self.address, values.as_ptr() as CUdeviceptr, size_of_val(values)) }?)
+        Ok(unsafe {
+            copy(
+                &self.stream,
+                self.address,
+                values.as_ptr() as CUdeviceptr,
+                size_of_val(values),
+            )
+        }?)
     }
 
     /// The contents, after the work in its stream.
@@ -179,7 +216,12 @@ pub(super) unsafe fn download<T: ValidAsZeroBits + Copy>(
     let mut values = Vec::<T>::with_capacity(len);
     // SAFETY: the copy has ended, and has written every element, before the length is set.
     unsafe {
-        copy(stream, values.as_mut_ptr() as CUdeviceptr, from, len * size_of::<T>())?;
+        copy(
+            stream,
+            values.as_mut_ptr() as CUdeviceptr,
+            from,
+            len * size_of::<T>(),
+        )?;
         values.set_len(len);
     }
     Ok(values)
@@ -191,8 +233,15 @@ impl<T> Drop for Buffer<T> {
             return;
         }
         let context = self.stream.context();
-        let ordered = matches!(self.allocator, Allocator::StreamOrdered | Allocator::ExplicitPool);
-        context.record_err(if ordered { context.bind_to_thread() } else { self.stream.synchronize() });
+        let ordered = matches!(
+            self.allocator,
+            Allocator::StreamOrdered | Allocator::ExplicitPool
+        );
+        context.record_err(if ordered {
+            context.bind_to_thread()
+        } else {
+            self.stream.synchronize()
+        });
         // SAFETY: the memory is ours, and its stream's work comes before the free.
         context.record_err(unsafe {
             match self.allocator {

@@ -61,7 +61,11 @@ pub struct Child {
 impl Child {
     /// By the function's full path. [`child!`](super::child) must name it somewhere in the binary.
     pub fn named(function: impl Into<String>) -> Self {
-        Self { function: function.into(), args: Vec::new(), stdin: None }
+        Self {
+            function: function.into(),
+            args: Vec::new(),
+            stdin: None,
+        }
     }
 
     /// Adds one of the function's arguments.
@@ -72,16 +76,24 @@ impl Child {
 
     /// Gives the child a standard input, which is also the way to hand it a file descriptor.
     pub fn stdin(self, stdin: impl Into<Stdio>) -> Self {
-        Self { stdin: Some(stdin.into()), ..self }
+        Self {
+            stdin: Some(stdin.into()),
+            ..self
+        }
     }
 
     /// Runs the function and waits. Its error, panic or crash is an error here, and what it prints
     /// is the test's output.
     pub fn run(self) -> Result<()> {
         let function = self.function.clone();
-        let status =
-            self.command()?.status().with_context(|| format!("cannot start a child for {function}"))?;
-        ensure!(status.success(), "the child that ran {function} ended with {status}; see the test's output");
+        let status = self
+            .command()?
+            .status()
+            .with_context(|| format!("cannot start a child for {function}"))?;
+        ensure!(
+            status.success(),
+            "the child that ran {function} ended with {status}; see the test's output"
+        );
         Ok(())
     }
 
@@ -93,7 +105,11 @@ impl Child {
     /// The command that runs the function in another gputest binary.
     pub fn command_of(self, binary: &Path) -> Command {
         let mut command = Command::new(binary);
-        command.arg(ROLE).arg(self.function).args(self.args).stdin(self.stdin.unwrap_or_else(Stdio::null));
+        command
+            .arg(ROLE)
+            .arg(self.function)
+            .args(self.args)
+            .stdin(self.stdin.unwrap_or_else(Stdio::null));
         command
     }
 }
@@ -103,23 +119,32 @@ pub(crate) fn serve_child() -> Option<ExitCode> {
     if env::args_os().nth(1).as_deref() != Some(OsStr::new(ROLE)) {
         return None;
     }
-    let words: Vec<String> = env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned()).collect();
-    let outcome = std::panic::catch_unwind(|| serve(&words).map(|()| crate::fixture::release_all()))
-        .unwrap_or_else(|_| Err(anyhow!("the child's function panicked or asked for a skip")));
+    let words: Vec<String> = env::args_os()
+        .skip(2)
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    let outcome =
+        std::panic::catch_unwind(|| serve(&words).map(|()| crate::fixture::release_all()))
+            .unwrap_or_else(|_| Err(anyhow!("the child's function panicked or asked for a skip")));
     crate::gpu::close();
-    Some(match outcome.and(crate::gpu::after_test().map_err(anyhow::Error::msg)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("Error: {error:?}");
-            gputest_runner::Exit::Failure.into()
-        }
-    })
+    Some(
+        match outcome.and(crate::gpu::after_test().map_err(anyhow::Error::msg)) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                eprintln!("Error: {error:?}");
+                gputest_runner::Exit::Failure.into()
+            }
+        },
+    )
 }
 
 fn serve(words: &[String]) -> Result<()> {
-    let (name, args) = words.split_first().with_context(|| format!("{ROLE} needs a function's name"))?;
-    let entry =
-        inventory::iter::<private::Entry>().find(|entry| (entry.name)() == name).ok_or_else(|| {
+    let (name, args) = words
+        .split_first()
+        .with_context(|| format!("{ROLE} needs a function's name"))?;
+    let entry = inventory::iter::<private::Entry>()
+        .find(|entry| (entry.name)() == name)
+        .ok_or_else(|| {
             gputest_runner::Error::new(
                 format!("this binary has no child function `{name}`"),
                 "start it with `gputest::kit::child!(function)`",
@@ -141,15 +166,30 @@ mod tests {
 
     #[test]
     fn the_role_and_its_arguments_travel_on_the_command_line() {
-        let command = crate::kit::child!(wants_two).arg("--list").arg("a b").command().unwrap();
-        let words: Vec<String> = command.get_args().map(|word| word.to_str().unwrap().into()).collect();
+        let command = crate::kit::child!(wants_two)
+            .arg("--list")
+            .arg("a b")
+            .command()
+            .unwrap();
+        let words: Vec<String> = command
+            .get_args()
+            .map(|word| word.to_str().unwrap().into())
+            .collect();
         assert_eq!(words[0], ROLE);
         serve(&words[1..]).unwrap();
-        assert_eq!(serve(&words[1..3]).unwrap_err().to_string(), r#"got ["--list"]"#);
+        assert_eq!(
+            serve(&words[1..3]).unwrap_err().to_string(),
+            r#"got ["--list"]"#
+        );
     }
 
     #[test]
     fn an_unknown_function_is_an_error() {
-        assert!(serve(&["nowhere".into()]).unwrap_err().to_string().contains("no child function `nowhere`"));
+        assert!(
+            serve(&["nowhere".into()])
+                .unwrap_err()
+                .to_string()
+                .contains("no child function `nowhere`")
+        );
     }
 }

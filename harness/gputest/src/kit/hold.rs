@@ -14,7 +14,12 @@ fn nanoseconds(time: Duration) -> u64 {
 pub fn delay(stream: &CudaStream, time: Duration) -> Result<()> {
     let kernels = Kernels::of(stream)?;
     // SAFETY: the kernel takes one `u64` and touches no memory.
-    unsafe { stream.launch_builder(&kernels.delay).arg(&nanoseconds(time)).launch(ONE_THREAD) }?;
+    unsafe {
+        stream
+            .launch_builder(&kernels.delay)
+            .arg(&nanoseconds(time))
+            .launch(ONE_THREAD)
+    }?;
     Ok(())
 }
 
@@ -54,7 +59,10 @@ impl Latch {
     pub fn hold_at_most(stream: &CudaStream, bound: Duration) -> Result<Self> {
         ensure!(
             stream.capture_status()? == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
-            Error::new("a latch cannot be captured in a graph", "hold the stream before the graph's launch")
+            Error::new(
+                "a latch cannot be captured in a graph",
+                "hold the stream before the graph's launch"
+            )
         );
         if launches_block(stream)? {
             crate::skip!("a latch cannot hold a stream here: launches wait for the device");
@@ -65,10 +73,19 @@ impl Latch {
     fn launch(stream: &CudaStream, bound: Duration) -> Result<Self> {
         let (gpu, kernels) = (gpu_of(stream)?, Kernels::of(stream)?);
         let ended = gpu.context().new_event(None)?;
-        let latch = Self { released: Flag::new(gpu)?, expired: Flag::new(gpu)?, ended, bound };
+        let latch = Self {
+            released: Flag::new(gpu)?,
+            expired: Flag::new(gpu)?,
+            ended,
+            bound,
+        };
         latch.released.host().store(0, Ordering::SeqCst);
         latch.expired.host().store(0, Ordering::SeqCst);
-        let arguments = [latch.released.device(), latch.expired.device(), nanoseconds(bound)];
+        let arguments = [
+            latch.released.device(),
+            latch.expired.device(),
+            nanoseconds(bound),
+        ];
         let mut launch = stream.launch_builder(&kernels.latch);
         for argument in &arguments {
             launch.arg(argument);
@@ -84,7 +101,10 @@ impl Latch {
     pub fn release(self) -> Result<()> {
         if self.open()? {
             bail!(Error::new(
-                format!("the latch let go by itself after {:?}, before it was released", self.bound),
+                format!(
+                    "the latch let go by itself after {:?}, before it was released",
+                    self.bound
+                ),
                 "look for a call that waits for the held stream: a copy to the host, an allocation or the load \
                  of a kernel. Or raise the bound with `Latch::hold_at_most`"
             ));
@@ -116,5 +136,7 @@ fn launches_block(stream: &CudaStream) -> Result<bool> {
         Ok(latch.open()?)
     };
     // A busy host can miss a trial.
-    BLOCK.get_or_try_init(|| Ok(trial()? && trial()? && trial()?)).copied()
+    BLOCK
+        .get_or_try_init(|| Ok(trial()? && trial()? && trial()?))
+        .copied()
 }

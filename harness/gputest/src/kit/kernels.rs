@@ -3,8 +3,11 @@ use anyhow::Result;
 use cudarc::driver::{CudaFunction, CudaStream, LaunchConfig};
 
 /// A launch of a single thread.
-pub(super) const ONE_THREAD: LaunchConfig =
-    LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+pub(super) const ONE_THREAD: LaunchConfig = LaunchConfig {
+    grid_dim: (1, 1, 1),
+    block_dim: (1, 1, 1),
+    shared_mem_bytes: 0,
+};
 
 /// The device of `stream`, which must be in that device's primary context.
 pub(super) fn gpu_of(stream: &CudaStream) -> Result<&'static Gpu> {

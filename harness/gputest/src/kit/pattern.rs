@@ -55,11 +55,20 @@ impl Pattern {
         }
         let kernels = Kernels::of(stream)?;
         let blocks = len.div_ceil(256).min(4096) as u32;
-        let config = LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
+        let config = LaunchConfig {
+            grid_dim: (blocks, 1, 1),
+            block_dim: (256, 1, 1),
+            shared_mem_bytes: 0,
+        };
         let (address, _in_use) = buffer.device_ptr_mut(stream);
         // SAFETY: these are the kernel's parameters, and it writes the `len` words that `buffer` has.
         unsafe {
-            stream.launch_builder(&kernels.fill).arg(&address).arg(&len).arg(&self.key()).launch(config)
+            stream
+                .launch_builder(&kernels.fill)
+                .arg(&address)
+                .arg(&len)
+                .arg(&self.key())
+                .launch(config)
         }?;
         Ok(())
     }
@@ -73,7 +82,10 @@ impl Pattern {
 
     /// An error that names the seed, the first wrong word and how many are wrong, if any is.
     pub fn check(self, words: &[u32]) -> Result<()> {
-        let mut wrong = words.iter().enumerate().filter(|&(index, &word)| word != self.at(index));
+        let mut wrong = words
+            .iter()
+            .enumerate()
+            .filter(|&(index, &word)| word != self.at(index));
         if let Some((index, found)) = wrong.next() {
             bail!(
                 "{} of {} words differ from the pattern of seed {}; word {index} is {found:#010x}, not {:#010x}",
@@ -94,7 +106,9 @@ mod tests {
 
     #[test]
     fn near_seeds_share_no_words_and_none_is_zero() {
-        let words: HashSet<u32> = (0..16).flat_map(|seed| Pattern::new(seed).to_vec(256)).collect();
+        let words: HashSet<u32> = (0..16)
+            .flat_map(|seed| Pattern::new(seed).to_vec(256))
+            .collect();
         assert_eq!(words.len(), 16 * 256);
         assert!(!words.contains(&0));
     }
@@ -104,6 +118,10 @@ mod tests {
         let mut words = Pattern::new(3).to_vec(10);
         words[4..7].fill(0);
         let message = Pattern::new(3).check(&words).unwrap_err().to_string();
-        assert!(message.starts_with("3 of 10 words differ from the pattern of seed 3; word 4 is 0x00000000"));
+        assert!(
+            message.starts_with(
+                "3 of 10 words differ from the pattern of seed 3; word 4 is 0x00000000"
+            )
+        );
     }
 }

@@ -37,11 +37,17 @@ impl Pool {
         if handles.0 != 0 {
             let types = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES;
             if context.attribute(types)? as u32 & handles.0 != handles.0 {
-                crate::skip!("this device cannot export a pool by handles of type {}", handles.0);
+                crate::skip!(
+                    "this device cannot export a pool by handles of type {}",
+                    handles.0
+                );
             }
         }
         context.bind_to_thread()?;
-        let location = [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32, context.cu_device()];
+        let location = [
+            sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32,
+            context.cu_device(),
+        ];
         // SAFETY: zero is the default of every property. A location is a type and an id in every CUDA
         // version, though the bindings spell the id in two ways.
         let pool = unsafe {
@@ -51,7 +57,10 @@ impl Pool {
             properties.location = std::mem::transmute::<[i32; 2], sys::CUmemLocation>(location);
             result::mem_pool::create(&properties)?
         };
-        Ok(Arc::new(Self { pool, stream: gpu.stream().clone() }))
+        Ok(Arc::new(Self {
+            pool,
+            stream: gpu.stream().clone(),
+        }))
     }
 
     /// An unwritten buffer of `len` elements.

@@ -22,21 +22,36 @@ pub fn supports(capability: Capability) -> Result<(), String> {
         Probe::Present(cuda) => cuda,
         Probe::Absent(why) | Probe::Broken(why) => return Err(why.clone()),
     };
-    if let Some(why) = cuda.devices.first().and_then(|device| device.lacks.get(&capability)) {
+    if let Some(why) = cuda
+        .devices
+        .first()
+        .and_then(|device| device.lacks.get(&capability))
+    {
         return Err(why.clone());
     }
     // Asked each time: the runtime may be loaded at any moment.
     match capability {
-        Capability::MemoryPools => Runtime::loaded().map_or(Ok(()), |runtime| runtime_has_pools(&runtime)),
+        Capability::MemoryPools => {
+            Runtime::loaded().map_or(Ok(()), |runtime| runtime_has_pools(&runtime))
+        }
         _ => Ok(()),
     }
 }
 
 fn runtime_has_pools(runtime: &Runtime) -> Result<(), String> {
-    if let Some(version) = runtime.version().map(cuda_version).filter(|version| *version < POOLS_SINCE) {
-        return Err(format!("the CUDA runtime is {version}, older than {POOLS_SINCE}"));
+    if let Some(version) = runtime
+        .version()
+        .map(cuda_version)
+        .filter(|version| *version < POOLS_SINCE)
+    {
+        return Err(format!(
+            "the CUDA runtime is {version}, older than {POOLS_SINCE}"
+        ));
     }
-    match ["cudaMallocAsync", "cudaFreeAsync"].into_iter().find(|name| !runtime.has(name)) {
+    match ["cudaMallocAsync", "cudaFreeAsync"]
+        .into_iter()
+        .find(|name| !runtime.has(name))
+    {
         Some(name) => Err(format!("the CUDA runtime lacks {name}")),
         None => Ok(()),
     }
@@ -55,26 +70,41 @@ pub(super) fn of_device(
     const COOPERATIVE_LAUNCH: c_int = 95;
     const IPC_EVENT_SUPPORTED: c_int = 125;
     let (since, attribute, symbols): (_, _, &[&str]) = match capability {
-        Capability::MemoryPools => {
-            (POOLS_SINCE, MEMORY_POOLS_SUPPORTED, &["cuMemAllocAsync", "cuMemFreeAsync", "cuMemPoolCreate"])
-        }
+        Capability::MemoryPools => (
+            POOLS_SINCE,
+            MEMORY_POOLS_SUPPORTED,
+            &["cuMemAllocAsync", "cuMemFreeAsync", "cuMemPoolCreate"],
+        ),
         Capability::ManagedMemory => (Version(6, 0, 0), MANAGED_MEMORY, &["cuMemAllocManaged"]),
-        Capability::CooperativeLaunch => {
-            (Version(9, 0, 0), COOPERATIVE_LAUNCH, &["cuLaunchCooperativeKernel"])
-        }
+        Capability::CooperativeLaunch => (
+            Version(9, 0, 0),
+            COOPERATIVE_LAUNCH,
+            &["cuLaunchCooperativeKernel"],
+        ),
         Capability::Ipc => {
-            let attribute =
-                if version >= Version(12, 0, 0) { IPC_EVENT_SUPPORTED } else { UNIFIED_ADDRESSING };
-            (Version(4, 1, 0), attribute, &["cuIpcGetMemHandle", "cuIpcGetEventHandle"])
+            let attribute = if version >= Version(12, 0, 0) {
+                IPC_EVENT_SUPPORTED
+            } else {
+                UNIFIED_ADDRESSING
+            };
+            (
+                Version(4, 1, 0),
+                attribute,
+                &["cuIpcGetMemHandle", "cuIpcGetEventHandle"],
+            )
         }
         Capability::DynamicParallelism if cc >= Version(3, 5, 0) => return Ok(()),
         Capability::DynamicParallelism => {
-            return Err(format!("the device's compute capability is {cc}, below 3.5"));
+            return Err(format!(
+                "the device's compute capability is {cc}, below 3.5"
+            ));
         }
     };
     // The version comes first: asking a driver for an attribute that it does not know is an API error.
     if version < since {
-        return Err(format!("the driver is for CUDA {version}, older than {since}"));
+        return Err(format!(
+            "the driver is for CUDA {version}, older than {since}"
+        ));
     }
     if let Some(name) = symbols.iter().find(|name| driver.address(name).is_none()) {
         return Err(format!("the driver lacks {name}"));

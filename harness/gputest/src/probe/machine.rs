@@ -29,9 +29,10 @@ fn ask(driver: &Driver) -> Probe {
     match driver.init().and_then(|()| describe(driver)) {
         Ok(cuda) if !cuda.devices.is_empty() => Probe::Present(cuda),
         Ok(_) | Err(Code::NO_DEVICE) => Probe::Absent("no CUDA device is visible".into()),
-        Err(Code::STUB_LIBRARY) => {
-            Probe::Absent(format!("no CUDA driver: {} is the toolkit's stub", Driver::FILE))
-        }
+        Err(Code::STUB_LIBRARY) => Probe::Absent(format!(
+            "no CUDA driver: {} is the toolkit's stub",
+            Driver::FILE
+        )),
         Err(code) => Probe::Broken(format!("the CUDA driver does not start: {code}")),
     }
 }
@@ -46,10 +47,18 @@ fn describe(driver: &Driver) -> Result<Cuda, Code> {
     const CC_MINOR: c_int = 76;
     let version = cuda_version(driver.version()?);
     let device = |device| {
-        let digit = |attribute| driver.device_attribute(attribute, device).map(c_int::unsigned_abs);
+        let digit = |attribute| {
+            driver
+                .device_attribute(attribute, device)
+                .map(c_int::unsigned_abs)
+        };
         let cc = Version(digit(CC_MAJOR)?, digit(CC_MINOR)?, 0);
-        let lack =
-            |&wanted| Some((wanted, capability::of_device(driver, version, device, cc, wanted).err()?));
+        let lack = |&wanted| {
+            Some((
+                wanted,
+                capability::of_device(driver, version, device, cc, wanted).err()?,
+            ))
+        };
         Ok(Device {
             name: driver.device_name(device)?,
             cc,
@@ -57,8 +66,16 @@ fn describe(driver: &Driver) -> Result<Cuda, Code> {
             lacks: Capability::ALL.iter().filter_map(lack).collect(),
         })
     };
-    let devices = driver.devices()?.into_iter().map(device).collect::<Result<_, _>>()?;
-    Ok(Cuda { driver: version, driver_release: release(), devices })
+    let devices = driver
+        .devices()?
+        .into_iter()
+        .map(device)
+        .collect::<Result<_, _>>()?;
+    Ok(Cuda {
+        driver: version,
+        driver_release: release(),
+        devices,
+    })
 }
 
 /// The library's real name ends in the driver's release.

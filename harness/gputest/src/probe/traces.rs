@@ -21,7 +21,9 @@ fn ancestor() -> Option<(Option<u32>, Outer)> {
     static ANCESTOR: OnceLock<Option<(Option<u32>, Outer)>> = OnceLock::new();
     *ANCESTOR.get_or_init(|| {
         sanitizer_is_attached().then(|| {
-            Outer::above(std::process::id()).map(|(pid, outer)| (Some(pid), outer)).unwrap_or_default()
+            Outer::above(std::process::id())
+                .map(|(pid, outer)| (Some(pid), outer))
+                .unwrap_or_default()
         })
     })
 }

@@ -101,7 +101,9 @@ impl Setting {
             Self::Memory(bytes) => test.requires_memory(bytes),
             Self::Heavy => test.heavy(),
             Self::UvmHeavy => test.uvm_heavy(),
-            Self::SkipUnder(tools, versions, reason) => test.skip_under_versions(tools, versions, reason),
+            Self::SkipUnder(tools, versions, reason) => {
+                test.skip_under_versions(tools, versions, reason)
+            }
             Self::Expect(tool, kind, kernel) => test.expect(tool, kind, kernel),
             Self::AllowApiErrors => test.allow_api_errors(),
             Self::AllowFaults => test.allow_faults(),
@@ -127,12 +129,24 @@ impl Declared {
     fn expand_from(&self, name: String, case: Vec<usize>, tests: &mut Vec<Test>) {
         if let Some(labels) = self.cases.get(case.len()) {
             for (index, label) in labels.iter().enumerate() {
-                self.expand_from([&name, "::", label].concat(), [&case[..], &[index]].concat(), tests);
+                self.expand_from(
+                    [&name, "::", label].concat(),
+                    [&case[..], &[index]].concat(),
+                    tests,
+                );
             }
             return;
         }
-        let test = Test::at(name, Location::new(self.file, self.line), Call::Declared(self.body, case));
-        tests.push(self.settings.iter().fold(test, |test, setting| setting.apply(test)));
+        let test = Test::at(
+            name,
+            Location::new(self.file, self.line),
+            Call::Declared(self.body, case),
+        );
+        tests.push(
+            self.settings
+                .iter()
+                .fold(test, |test, setting| setting.apply(test)),
+        );
     }
 }
 

@@ -35,11 +35,17 @@ mod platform {
     }
 
     pub fn all() -> &'static [Declared] {
-        let (start, stop) = (&raw const __start_gputest_tests, &raw const __stop_gputest_tests);
+        let (start, stop) = (
+            &raw const __start_gputest_tests,
+            &raw const __stop_gputest_tests,
+        );
         // SAFETY: the section holds nothing but immutable `Declared`s. Their size is a multiple of
         // their alignment, so the linker leaves no gap between them.
         unsafe {
-            std::slice::from_raw_parts(start.cast(), (stop.addr() - start.addr()) / size_of::<Declared>())
+            std::slice::from_raw_parts(
+                start.cast(),
+                (stop.addr() - start.addr()) / size_of::<Declared>(),
+            )
         }
     }
 }

@@ -13,7 +13,9 @@ use std::process::{ExitCode, Termination};
 pub type Finished = Result<(), String>;
 
 /// What the closure of a [`Test`](super::Test) may return: `()` or a `Result`.
-#[diagnostic::on_unimplemented(message = "a test returns `()` or a `Result<(), impl Debug>`, not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a test returns `()` or a `Result<(), impl Debug>`, not `{Self}`"
+)]
 pub trait TestReturn {
     /// The text of the error, if there is one.
     fn into_result(self) -> Result<(), String>;
@@ -54,12 +56,20 @@ fn with_causes(error: &dyn Any) -> Option<String> {
         return as_text(error).map(str::to_owned);
     };
     let chain = iter::successors(Some(first), |&error| error.source());
-    Some(chain.map(ToString::to_string).collect::<Vec<_>>().join("\ncaused by: "))
+    Some(
+        chain
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("\ncaused by: "),
+    )
 }
 
 /// The text of a `String` or a `&str`.
 pub(super) fn as_text(value: &dyn Any) -> Option<&str> {
-    value.downcast_ref::<String>().map(String::as_str).or(value.downcast_ref::<&str>().copied())
+    value
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or(value.downcast_ref::<&str>().copied())
 }
 
 /// The value that a test function returned, until `outcome` takes it.

@@ -72,10 +72,14 @@ fn unwound(payload: &(dyn Any + Send), expected: Option<&str>) -> Outcome {
         return Outcome::Skipped(reason.clone());
     }
     match (expected, as_text(payload)) {
-        (None, message) => {
-            Outcome::Failed(message.unwrap_or("panicked with a value that is not a string").into())
+        (None, message) => Outcome::Failed(
+            message
+                .unwrap_or("panicked with a value that is not a string")
+                .into(),
+        ),
+        (Some(expected), message) if message.unwrap_or_default().contains(expected) => {
+            Outcome::Passed
         }
-        (Some(expected), message) if message.unwrap_or_default().contains(expected) => Outcome::Passed,
         (Some(expected), Some(message)) => Outcome::Failed(format!(
             "panic did not contain expected string\n      panic message: {message:?}\n expected substring: {expected:?}"
         )),
@@ -96,7 +100,11 @@ mod tests {
 
     #[track_caller]
     fn assert_fails(test: Test, text: &str) {
-        assert!(matches!(test.run(), Outcome::Failed(why) if why.contains(text)), "{:?}", test.run());
+        assert!(
+            matches!(test.run(), Outcome::Failed(why) if why.contains(text)),
+            "{:?}",
+            test.run()
+        );
     }
 
     #[test]
@@ -110,18 +118,37 @@ mod tests {
 
     #[test]
     fn should_panic_needs_the_right_panic() {
-        assert!(matches!(plain(|| panic::panic_any(7)).should_panic(None).run(), Outcome::Passed));
-        assert!(matches!(plain(|| panic!("a b c")).should_panic(Some("b")).run(), Outcome::Passed));
+        assert!(matches!(
+            plain(|| panic::panic_any(7)).should_panic(None).run(),
+            Outcome::Passed
+        ));
+        assert!(matches!(
+            plain(|| panic!("a b c")).should_panic(Some("b")).run(),
+            Outcome::Passed
+        ));
         assert_fails(plain(|| ()).should_panic(None), "did not panic");
-        assert_fails(plain(|| panic!("a")).should_panic(Some("b")), "did not contain");
-        assert_fails(plain(|| panic::panic_any(7)).should_panic(Some("b")), "non-string");
-        assert_fails(Test::new("test", || Err::<(), _>("no device")).should_panic(None), "no device");
+        assert_fails(
+            plain(|| panic!("a")).should_panic(Some("b")),
+            "did not contain",
+        );
+        assert_fails(
+            plain(|| panic::panic_any(7)).should_panic(Some("b")),
+            "non-string",
+        );
+        assert_fails(
+            Test::new("test", || Err::<(), _>("no device")).should_panic(None),
+            "no device",
+        );
     }
 
     #[test]
     fn a_skip_is_never_a_pass() {
         let caught = plain(|| assert!(panic::catch_unwind(|| skip!("no {}", 7)).is_err()));
-        for test in [plain(|| skip!("no {}", 7)), plain(|| skip!("no 7")).should_panic(None), caught] {
+        for test in [
+            plain(|| skip!("no {}", 7)),
+            plain(|| skip!("no 7")).should_panic(None),
+            caught,
+        ] {
             assert!(matches!(test.run(), Outcome::Skipped(why) if why == "no 7"));
         }
         assert!(matches!(plain(|| ()).run(), Outcome::Passed));

@@ -3,7 +3,8 @@
 use super::declared::Body;
 use super::returned::{Finished, TestReturn};
 use gputest_runner::model::{
-    Capability, Expect, Heavy, Kind, Location, Role, SkipUnder, TestSpec, Tool, Version, VersionRange,
+    Capability, Expect, Heavy, Kind, Location, Role, SkipUnder, TestSpec, Tool, Version,
+    VersionRange,
 };
 use std::fmt;
 use std::time::Duration;
@@ -43,15 +44,26 @@ impl fmt::Debug for Test {
 impl Test {
     /// A test that needs a GPU, which `body` can get from `Gpu::shared()`.
     #[track_caller]
-    pub fn new<R: TestReturn>(name: impl Into<String>, body: impl Fn() -> R + Send + Sync + 'static) -> Self {
+    pub fn new<R: TestReturn>(
+        name: impl Into<String>,
+        body: impl Fn() -> R + Send + Sync + 'static,
+    ) -> Self {
         let caller = std::panic::Location::caller();
         let call = Call::Generated(Box::new(move || body().into_result()));
-        Self::at(name.into(), Location::new(caller.file(), caller.line()), call)
+        Self::at(
+            name.into(),
+            Location::new(caller.file(), caller.line()),
+            call,
+        )
     }
 
     pub(super) fn at(name: String, location: Location, call: Call) -> Self {
         Self {
-            spec: TestSpec { name, location: Some(location), ..TestSpec::default() },
+            spec: TestSpec {
+                name,
+                location: Some(location),
+                ..TestSpec::default()
+            },
             must_panic: None,
             call,
         }
@@ -140,7 +152,11 @@ impl Test {
 
     /// It runs under `tool` only, which must report that kind of finding and no other.
     pub fn expect(mut self, tool: Tool, kind: Kind, kernel: Option<&str>) -> Self {
-        self.spec.options.expect = Some(Expect { tool, kind, kernel: kernel.map(str::to_owned) });
+        self.spec.options.expect = Some(Expect {
+            tool,
+            kind,
+            kernel: kernel.map(str::to_owned),
+        });
         self
     }
 

@@ -54,8 +54,10 @@ mod linux {
 
     /// A number that grows whenever a child has been waited for. `None` if children vanish unseen.
     pub fn children_mark() -> Option<i64> {
-        let (mut usage, mut action) =
-            (MaybeUninit::<libc::rusage>::zeroed(), MaybeUninit::<libc::sigaction>::zeroed());
+        let (mut usage, mut action) = (
+            MaybeUninit::<libc::rusage>::zeroed(),
+            MaybeUninit::<libc::sigaction>::zeroed(),
+        );
         // SAFETY: each call fills the zeroed struct that it is given, and changes nothing.
         let (usage, action) = unsafe {
             libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
@@ -63,7 +65,8 @@ mod linux {
             (usage.assume_init(), action.assume_init())
         };
         let micros = |time: libc::timeval| time.tv_sec * 1_000_000 + time.tv_usec;
-        let is_seen = action.sa_sigaction != libc::SIG_IGN && action.sa_flags & libc::SA_NOCLDWAIT == 0;
+        let is_seen =
+            action.sa_sigaction != libc::SIG_IGN && action.sa_flags & libc::SA_NOCLDWAIT == 0;
         is_seen.then(|| usage.ru_minflt + micros(usage.ru_utime) + micros(usage.ru_stime))
     }
 }

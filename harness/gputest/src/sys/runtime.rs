@@ -19,9 +19,9 @@ impl Runtime {
         let mut version = 0;
         // SAFETY: the signature is that of cuda_runtime_api.h, and the pointer is to a local.
         let status = unsafe {
-            self.0.get::<unsafe extern "system" fn(*mut c_int) -> c_int>("cudaRuntimeGetVersion").ok()?(
-                &mut version,
-            )
+            self.0
+                .get::<unsafe extern "system" fn(*mut c_int) -> c_int>("cudaRuntimeGetVersion")
+                .ok()?(&mut version)
         };
         (status == 0).then_some(version)
     }

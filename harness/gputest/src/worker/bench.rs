@@ -59,11 +59,17 @@ impl Bench {
             )
         })?;
         // An earlier test may have moved.
-        self.directory.iter().for_each(|directory| drop(std::env::set_current_dir(directory)));
-        let thread =
-            std::thread::Builder::new().name(name.into()).spawn(move || then(self.run_here(test, slot)));
+        self.directory
+            .iter()
+            .for_each(|directory| drop(std::env::set_current_dir(directory)));
+        let thread = std::thread::Builder::new()
+            .name(name.into())
+            .spawn(move || then(self.run_here(test, slot)));
         thread.map_err(|error| {
-            Error::new(format!("cannot start a thread: {error}"), "check `ulimit -u` and RUST_MIN_STACK")
+            Error::new(
+                format!("cannot start a thread: {error}"),
+                "check `ulimit -u` and RUST_MIN_STACK",
+            )
         })
     }
 
@@ -86,7 +92,8 @@ impl Bench {
         if let (Err(error), Outcome::Passed, Health::Good) = (stored, &done.outcome, &done.health) {
             done.outcome = Outcome::Failed(error);
         }
-        self.is_spoilt.fetch_or(done.health != Health::Good, Ordering::Relaxed);
+        self.is_spoilt
+            .fetch_or(done.health != Health::Good, Ordering::Relaxed);
         done
     }
 
@@ -94,7 +101,8 @@ impl Bench {
     pub(super) fn check_after_join(&self, done: &mut Done) {
         if let Some(devices) = self.devices.get().filter(|_| done.health == Health::Good) {
             done.health = devices.check_primaries();
-            self.is_spoilt.fetch_or(done.health != Health::Good, Ordering::Relaxed);
+            self.is_spoilt
+                .fetch_or(done.health != Health::Good, Ordering::Relaxed);
         }
         // After the synchronise, which is when a kernel's `printf` comes out.
         flush_output();
@@ -117,17 +125,24 @@ fn open_gpu() -> Result<Devices, Error> {
     let driver = match (crate::probe(), Driver::get()) {
         (Probe::Present(_), Ok(driver)) => driver,
         (Probe::Absent(why) | Probe::Broken(why), _) => {
-            return Err(Error::new(why, "check the worker's environment and nvidia-smi"));
+            return Err(Error::new(
+                why,
+                "check the worker's environment and nvidia-smi",
+            ));
         }
         (_, Err(why)) => return Err(Error::new(why, "check the driver with nvidia-smi")),
     };
-    Devices::new(driver).and_then(|devices| devices.open_first().map(|()| devices)).map_err(|code| {
-        let fix = match code {
-            Code::OUT_OF_MEMORY => "the GPU is out of memory: stop its other users, which nvidia-smi lists",
-            _ => "check with nvidia-smi that it is healthy and not in exclusive use",
-        };
-        Error::new(format!("cannot open the GPU: {code}"), fix)
-    })
+    Devices::new(driver)
+        .and_then(|devices| devices.open_first().map(|()| devices))
+        .map_err(|code| {
+            let fix = match code {
+                Code::OUT_OF_MEMORY => {
+                    "the GPU is out of memory: stop its other users, which nvidia-smi lists"
+                }
+                _ => "check with nvidia-smi that it is healthy and not in exclusive use",
+            };
+            Error::new(format!("cannot open the GPU: {code}"), fix)
+        })
 }
 
 /// A failed comparison of two large buffers prints both.
@@ -140,18 +155,34 @@ fn clip(text: &mut String) {
 
 /// The plan was made from another process's answers. This one may have another device or runtime.
 fn unmet(requires: &Requirements) -> Option<String> {
-    let Probe::Present(cuda) = crate::probe() else { return None };
-    let lacks = |capability: &_| Some(format!("needs {capability}: {}", crate::supports(*capability).err()?));
-    requires.unmet(cuda).or_else(|| requires.capabilities.iter().find_map(lacks))
+    let Probe::Present(cuda) = crate::probe() else {
+        return None;
+    };
+    let lacks = |capability: &_| {
+        Some(format!(
+            "needs {capability}: {}",
+            crate::supports(*capability).err()?
+        ))
+    };
+    requires
+        .unmet(cuda)
+        .or_else(|| requires.capabilities.iter().find_map(lacks))
 }
 
 impl InProcess for &'static Bench {
     fn open(&self) -> Result<(), String> {
-        self.devices().map(drop).map_err(|error| format!("{}; {}", error.cause, error.fix))
+        self.devices()
+            .map(drop)
+            .map_err(|error| format!("{}; {}", error.cause, error.fix))
     }
 
     fn run(&self, name: &str, limit: Option<Duration>) -> Option<Done> {
-        let failed = |why: String| Some(Done { outcome: Outcome::Failed(why), ..Done::default() });
+        let failed = |why: String| {
+            Some(Done {
+                outcome: Outcome::Failed(why),
+                ..Done::default()
+            })
+        };
         let (sender, receiver) = mpsc::channel();
         process::guard_exit((!self.may_exit).then_some(name));
         let thread = match self.start(name, None, move |done| drop(sender.send(done))) {
@@ -164,7 +195,9 @@ impl InProcess for &'static Bench {
                 self.check_after_join(&mut done);
                 Some(done)
             }
-            Err(RecvTimeoutError::Disconnected) => failed("its thread ended without a result".into()),
+            Err(RecvTimeoutError::Disconnected) => {
+                failed("its thread ended without a result".into())
+            }
             Err(RecvTimeoutError::Timeout) => {
                 self.is_spoilt.store(true, Ordering::Relaxed);
                 None

@@ -25,22 +25,32 @@ fn links() -> u64 {
 /// process for every test.
 fn is_at_work(thread: u32) -> bool {
     let name = fs::read_to_string(format!("/proc/self/task/{thread}/comm")).unwrap_or_default();
-    let is_timer = |call| [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].contains(&(call as libc::c_long));
+    let is_timer =
+        |call| [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].contains(&(call as libc::c_long));
     !name.starts_with("cuda")
         && (procfs::state(thread) == Some('R') || procfs::system_call(thread).is_some_and(is_timer))
 }
 
 impl Census {
     pub fn now() -> Self {
-        Self { threads: procfs::threads(std::process::id()).into_iter().collect(), links: links() }
+        Self {
+            threads: procfs::threads(std::process::id()).into_iter().collect(),
+            links: links(),
+        }
     }
 
     /// What is left of the test that ran on `own_thread`. Its processes are killed.
     pub fn leftovers(&mut self, own_thread: u32) -> Leftovers {
         let threads = self.new_threads_at_work(own_thread);
-        let children =
-            if has_children() { os::end_children(std::process::id()) } else { Leftovers::default() };
-        Leftovers { threads, ..children }
+        let children = if has_children() {
+            os::end_children(std::process::id())
+        } else {
+            Leftovers::default()
+        };
+        Leftovers {
+            threads,
+            ..children
+        }
     }
 
     fn new_threads_at_work(&mut self, own_thread: u32) -> usize {
@@ -48,8 +58,10 @@ impl Census {
             return 0;
         }
         // The test's own thread has been joined, and may still be listed.
-        let all: HashSet<u32> =
-            procfs::threads(std::process::id()).into_iter().filter(|thread| *thread != own_thread).collect();
+        let all: HashSet<u32> = procfs::threads(std::process::id())
+            .into_iter()
+            .filter(|thread| *thread != own_thread)
+            .collect();
         let mut new: Vec<u32> = all.difference(&self.threads).copied().collect();
         self.links = (self.links + all.len() as u64).saturating_sub(self.threads.len() as u64);
         self.threads = all;

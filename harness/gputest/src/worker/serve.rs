@@ -31,9 +31,13 @@ pub fn serve(
     let mut is_on_gpu = false;
     for line in BufReader::new(&channel).lines() {
         let request = serde_json::from_str(&line?)?;
-        let reply =
-            bench.clone().and_then(|bench| answer(&request, bench, &mut watch, &role, &mut description));
-        protocol::send(&channel, &reply.unwrap_or_else(|error| Reply::Refused(error.cause, error.fix)))?;
+        let reply = bench
+            .clone()
+            .and_then(|bench| answer(&request, bench, &mut watch, &role, &mut description));
+        protocol::send(
+            &channel,
+            &reply.unwrap_or_else(|error| Reply::Refused(error.cause, error.fix)),
+        )?;
         if request == Request::Finish {
             break;
         }
@@ -75,7 +79,9 @@ fn answer(
         }
         Request::Run(name, slot) => {
             watch.before_test();
-            let thread = bench.start(name, role.tool.map(|_| *slot), |done| (done, watch::this_thread()))?;
+            let thread = bench.start(name, role.tool.map(|_| *slot), |done| {
+                (done, watch::this_thread())
+            })?;
             let (mut done, thread) = thread
                 .join()
                 .map_err(|_| Error::new("the harness panicked after the test", "see its output"))?;

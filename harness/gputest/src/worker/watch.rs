@@ -33,10 +33,22 @@ impl Watch {
         if role.pace {
             pace::quicken_racecheck();
         }
-        let proof = if role.excluded.is_empty() { Proof::NotNeeded } else { Proof::Impossible };
+        let proof = if role.excluded.is_empty() {
+            Proof::NotNeeded
+        } else {
+            Proof::Impossible
+        };
         let list_kernels = role.list_kernels.then_some(kernels_in as ListKernels);
-        let is_tracing = role.tracer.as_ref().is_some_and(|library| trace::start(library, list_kernels));
-        Self { census: Census::default(), is_tracing, proof, children_mark: None }
+        let is_tracing = role
+            .tracer
+            .as_ref()
+            .is_some_and(|library| trace::start(library, list_kernels));
+        Self {
+            census: Census::default(),
+            is_tracing,
+            proof,
+            children_mark: None,
+        }
     }
 
     /// Call it once the worker is ready for tests, with the driver if the GPU is open.
@@ -44,7 +56,9 @@ impl Watch {
         if let (Some(driver), Proof::Impossible) = (driver, &self.proof) {
             self.proof = Tap::launches(driver, &role.excluded).map_or(Proof::Impossible, Proof::By);
         }
-        driver.filter(|_| role.order_streams).and_then(Tap::new_streams);
+        driver
+            .filter(|_| role.order_streams)
+            .and_then(Tap::new_streams);
         self.census = Census::now();
         // Opening the GPU is no part of the first test.
         tracer::take_driver_micros();
@@ -82,13 +96,16 @@ fn kernels_in(cubin: &[u8]) -> Option<Vec<String>> {
     let cubin = cubin.to_vec();
     let elf = ElfFile64::<object::Endianness>::parse(&*cubin).ok()?;
     let symbols = elf.elf_symbol_table();
-    let entries = symbols
-        .iter()
-        .filter(|symbol| symbol.st_type() == object::elf::STT_FUNC && symbol.st_other() & ENTRY != 0);
+    let entries = symbols.iter().filter(|symbol| {
+        symbol.st_type() == object::elf::STT_FUNC && symbol.st_other() & ENTRY != 0
+    });
     Some(
         entries
             .filter_map(|symbol| {
-                Some(String::from_utf8_lossy(symbol.name(elf.endian(), symbols.strings()).ok()?).into_owned())
+                Some(
+                    String::from_utf8_lossy(symbol.name(elf.endian(), symbols.strings()).ok()?)
+                        .into_owned(),
+                )
             })
             .collect(),
     )

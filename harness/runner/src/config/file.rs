@@ -29,7 +29,12 @@ pub type Section = Rule<Vec<Pattern>>;
 pub type Override = Rule<Option<Text>>;
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case", bound = "Skip: Default + Deserialize<'de>")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    rename_all = "kebab-case",
+    bound = "Skip: Default + Deserialize<'de>"
+)]
 pub struct Rule<Skip> {
     pub package: Option<Pattern>,
     pub binary: Option<Pattern>,
@@ -71,9 +76,12 @@ impl TryFrom<String> for Pattern {
     type Error = String;
     fn try_from(text: String) -> Result<Self, String> {
         let pattern = glob::Pattern::new(&text);
-        pattern
-            .map(Self)
-            .map_err(|error| format!("`{text}` is not a pattern: {}; `*` matches any text", error.msg))
+        pattern.map(Self).map_err(|error| {
+            format!(
+                "`{text}` is not a pattern: {}; `*` matches any text",
+                error.msg
+            )
+        })
     }
 }
 
@@ -97,7 +105,9 @@ impl TryFrom<String> for Text {
     type Error = &'static str;
     fn try_from(text: String) -> Result<Self, Self::Error> {
         match text.trim() {
-            "" => Err("the text is empty; give the reason to skip, or a function or library that may leak"),
+            "" => Err(
+                "the text is empty; give the reason to skip, or a function or library that may leak",
+            ),
             _ => Ok(Self(text)),
         }
     }
@@ -116,7 +126,9 @@ impl TryFrom<String> for KernelFilter {
             None | Some((_, "")) => Err(format!(
                 "`{text}` is not a kernel filter; write \"kne=MANGLED_NAME\", \"kns=PART\" or \"regex=PATTERN\""
             )),
-            Some((key, _)) if !KEYS.contains(&key) => Err(unknown_word("kernel filter key", key, KEYS)),
+            Some((key, _)) if !KEYS.contains(&key) => {
+                Err(unknown_word("kernel filter key", key, KEYS))
+            }
             Some((_, value)) if value.contains(',') => {
                 Err("write each kernel filter as an entry of its own, with no comma".into())
             }
@@ -139,14 +151,19 @@ impl TryFrom<Vec<String>> for Flags {
         let mut flags: Vec<Flag> = Vec::new();
         for word in words {
             if word.starts_with("--") {
-                let (name, value) =
-                    word.split_once(['=', ' ']).map_or((&*word, None), |(name, value)| (name, Some(value)));
+                let (name, value) = word
+                    .split_once(['=', ' '])
+                    .map_or((&*word, None), |(name, value)| (name, Some(value)));
                 if let Some(why) = reserved(name) {
                     return Err(format!("`{name}` cannot be set: {why}"));
                 }
-                flags.push(Flag { name: name.into(), value: value.map(String::from) });
-            } else if let Some(flag) =
-                flags.last_mut().filter(|flag| flag.value.is_none() && !word.starts_with('-'))
+                flags.push(Flag {
+                    name: name.into(),
+                    value: value.map(String::from),
+                });
+            } else if let Some(flag) = flags
+                .last_mut()
+                .filter(|flag| flag.value.is_none() && !word.starts_with('-'))
             {
                 flag.value = Some(word);
             } else {

@@ -20,16 +20,26 @@ impl Config {
 
     /// The file at `given`, else the nearest in or above `directory`.
     pub fn find(given: Option<&Path>, directory: &Path) -> Result<Self, Error> {
-        let nearest =
-            || directory.ancestors().map(|folder| folder.join(Self::NAME)).find(|path| path.exists());
-        given.map(Path::to_path_buf).or_else(nearest).map_or(Ok(Self::default()), |path| Self::load(&path))
+        let nearest = || {
+            directory
+                .ancestors()
+                .map(|folder| folder.join(Self::NAME))
+                .find(|path| path.exists())
+        };
+        given
+            .map(Path::to_path_buf)
+            .or_else(nearest)
+            .map_or(Ok(Self::default()), |path| Self::load(&path))
     }
 
     /// Reads and checks one file.
     pub fn load(path: &Path) -> Result<Self, Error> {
         let text = files::read_text(path)?;
-        let mut config =
-            Self { file: File::default(), path: std::path::absolute(path).unwrap_or(path.into()), text };
+        let mut config = Self {
+            file: File::default(),
+            path: std::path::absolute(path).unwrap_or(path.into()),
+            text,
+        };
         config.file = toml::from_str(&config.text).map_err(|error| {
             config.error_at(
                 error.span().unwrap_or_default(),
@@ -37,7 +47,10 @@ impl Config {
                 "correct that line",
             )
         })?;
-        for file in config.tool_settings().filter_map(|(_, _, suppressions)| suppressions) {
+        for file in config
+            .tool_settings()
+            .filter_map(|(_, _, suppressions)| suppressions)
+        {
             let path = config.resolve(file.get_ref());
             if !path.is_file() {
                 let cause = format!("the suppressions file {} does not exist", path.display());
@@ -63,16 +76,18 @@ impl Config {
 
     /// The suppressions files that it names.
     pub fn suppressions_files(&self) -> Vec<PathBuf> {
-        self.tool_settings().filter_map(|(_, _, file)| Some(self.resolve(file?.get_ref()))).collect()
+        self.tool_settings()
+            .filter_map(|(_, _, file)| Some(self.resolve(file?.get_ref())))
+            .collect()
     }
 
     /// Refuses what the installed sanitizer would refuse, or silently ignore, under `tools`.
     pub fn check_against(&self, sanitizer: &Sanitizer, tools: &[Tool]) -> Result<(), Error> {
         let version = sanitizer.version;
-        let in_use =
-            self.tool_settings().filter(|(applies, ..)| tools.iter().any(|tool| applies(*tool, version)));
-        let fix =
-            "install a newer sanitizer, or move the entry to an [[override]] with `since = \"VERSION\"`";
+        let in_use = self
+            .tool_settings()
+            .filter(|(applies, ..)| tools.iter().any(|tool| applies(*tool, version)));
+        let fix = "install a newer sanitizer, or move the entry to an [[override]] with `since = \"VERSION\"`";
         let mut known = None;
         for (_, flags, suppressions) in in_use {
             if let Some(file) = suppressions.filter(|_| version < ToolSetup::SUPPRESSIONS_SINCE) {
@@ -83,12 +98,21 @@ impl Config {
                 ));
             }
             let Some(flags) = flags else { continue };
-            let known =
-                known.get_or_insert_with(|| sanitizer.known_flags()).as_ref().map_err(Error::clone)?;
-            if let Some(flag) = flags.get_ref().0.iter().find(|flag| !known.contains(&flag.name)) {
+            let known = known
+                .get_or_insert_with(|| sanitizer.known_flags())
+                .as_ref()
+                .map_err(Error::clone)?;
+            if let Some(flag) = flags
+                .get_ref()
+                .0
+                .iter()
+                .find(|flag| !known.contains(&flag.name))
+            {
                 let known: Vec<_> = known.iter().map(String::as_str).collect();
-                let cause =
-                    format!("compute-sanitizer {version}: {}", unknown_word("flag", &flag.name, &known));
+                let cause = format!(
+                    "compute-sanitizer {version}: {}",
+                    unknown_word("flag", &flag.name, &known)
+                );
                 return Err(self.error_at(flags.span(), &cause, &format!("correct it, or {fix}")));
             }
         }
@@ -102,9 +126,14 @@ impl Config {
     /// Of each rule: whether it holds for a tool and version, its flags, and its suppressions.
     fn tool_settings(&self) -> impl Iterator<Item = ToolSettings<'_>> {
         let sections = self.sections().map(|(only, rule)| -> ToolSettings<'_> {
-            let applies =
-                move |tool, version| only.is_none_or(|only| only == tool) && rule.covers_tool(tool, version);
-            (Box::new(applies), rule.flags.as_ref(), rule.suppressions.as_ref())
+            let applies = move |tool, version| {
+                only.is_none_or(|only| only == tool) && rule.covers_tool(tool, version)
+            };
+            (
+                Box::new(applies),
+                rule.flags.as_ref(),
+                rule.suppressions.as_ref(),
+            )
         });
         let overrides = self.file.overrides.iter().map(|rule| -> ToolSettings<'_> {
             (
@@ -117,9 +146,21 @@ impl Config {
     }
 
     fn error_at(&self, span: Range<usize>, cause: &str, fix: &str) -> Error {
-        let index = self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+        let index = self
+            .text
+            .bytes()
+            .take(span.start)
+            .filter(|byte| *byte == b'\n')
+            .count();
         let line = self.text.lines().nth(index).unwrap_or_default();
-        Error::new(format!("{}:{1}: {cause}\n  line {1} | {line}", self.path.display(), index + 1), fix)
+        Error::new(
+            format!(
+                "{}:{1}: {cause}\n  line {1} | {line}",
+                self.path.display(),
+                index + 1
+            ),
+            fix,
+        )
     }
 }
 
@@ -133,8 +174,12 @@ type ToolSettings<'a> = (
 fn with_suggestion(message: &str) -> String {
     let names: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match names.split_first() {
-        Some((word, known)) if message.starts_with("unknown field") => unknown_word("key", word, known),
-        Some((word, known)) if message.starts_with("unknown variant") => unknown_word("value", word, known),
+        Some((word, known)) if message.starts_with("unknown field") => {
+            unknown_word("key", word, known)
+        }
+        Some((word, known)) if message.starts_with("unknown variant") => {
+            unknown_word("value", word, known)
+        }
         _ => message.into(),
     }
 }

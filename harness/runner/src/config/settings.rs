@@ -42,8 +42,13 @@ fn any_matches(patterns: &[Pattern], name: &str) -> bool {
 
 impl<Skip> Rule<Skip> {
     fn covers_pass(&self, pass: Pass, version: Option<Version>) -> bool {
-        let versions = VersionRange { since: self.since, before: self.before };
-        self.tools.as_ref().is_none_or(|passes| passes.contains(&pass))
+        let versions = VersionRange {
+            since: self.since,
+            before: self.before,
+        };
+        self.tools
+            .as_ref()
+            .is_none_or(|passes| passes.contains(&pass))
             && versions.contains(pass.tool().and(version))
     }
 
@@ -53,9 +58,18 @@ impl<Skip> Rule<Skip> {
 
     fn covers(&self, key: TestKey<'_>, pass: Pass, version: Option<Version>) -> bool {
         self.covers_pass(pass, version)
-            && self.package.as_ref().is_none_or(|pattern| pattern.0.matches(key.package))
-            && self.binary.as_ref().is_none_or(|pattern| pattern.0.matches(key.binary))
-            && self.tests.as_ref().is_none_or(|patterns| any_matches(patterns, key.test))
+            && self
+                .package
+                .as_ref()
+                .is_none_or(|pattern| pattern.0.matches(key.package))
+            && self
+                .binary
+                .as_ref()
+                .is_none_or(|pattern| pattern.0.matches(key.binary))
+            && self
+                .tests
+                .as_ref()
+                .is_none_or(|patterns| any_matches(patterns, key.test))
     }
 }
 
@@ -75,8 +89,10 @@ impl Config {
 
     /// Applies `[sanitize]`, the tool's table, then each `[[override]]` in order.
     pub fn settings(&self, key: TestKey<'_>, pass: Pass, version: Option<Version>) -> Settings {
-        let mut settings =
-            Settings { default_timeout: self.file.timeout.map(|limit| limit.0), ..Settings::default() };
+        let mut settings = Settings {
+            default_timeout: self.file.timeout.map(|limit| limit.0),
+            ..Settings::default()
+        };
         if let Some(tool) = pass.tool() {
             let sections = self.sections().filter(|(only, rule)| {
                 only.is_none_or(|only| only == tool) && rule.covers(key, pass, version)
@@ -89,11 +105,19 @@ impl Config {
                         Self::NAME
                     ));
                 }
-                settings.default_timeout = rule.timeout.map(|limit| limit.0).or(settings.default_timeout);
+                settings.default_timeout = rule
+                    .timeout
+                    .map(|limit| limit.0)
+                    .or(settings.default_timeout);
                 self.apply(rule, key, &mut settings);
             }
         }
-        for rule in self.file.overrides.iter().filter(|rule| rule.covers(key, pass, version)) {
+        for rule in self
+            .file
+            .overrides
+            .iter()
+            .filter(|rule| rule.covers(key, pass, version))
+        {
             if let Some(Text(reason)) = &rule.skip {
                 settings.skip = Some(format!("{reason} ({})", Self::NAME));
             }
@@ -104,7 +128,11 @@ impl Config {
     }
 
     fn apply<Skip>(&self, rule: &Rule<Skip>, key: TestKey<'_>, settings: &mut Settings) {
-        if rule.only.as_ref().is_some_and(|only| !any_matches(only, key.test)) {
+        if rule
+            .only
+            .as_ref()
+            .is_some_and(|only| !any_matches(only, key.test))
+        {
             settings.skip = Some(format!("not in the `only` list in {}", Self::NAME));
         }
         settings.host = rule.host.or(settings.host);
@@ -112,14 +140,26 @@ impl Config {
         settings.exclusive = rule.exclusive.or(settings.exclusive);
         settings.isolated = rule.isolated.or(settings.isolated);
         settings.blocking_launches = rule.blocking_launches.or(settings.blocking_launches);
-        settings.timeout_factor = rule.timeout_factor.map(u32::from).or(settings.timeout_factor);
+        settings.timeout_factor = rule
+            .timeout_factor
+            .map(u32::from)
+            .or(settings.timeout_factor);
         settings.allow.api_errors |= rule.allow.contains(&Allowance::ApiErrors);
         settings.allow.faults |= rule.allow.contains(&Allowance::Faults);
         settings.allow.leaks |= rule.allow.contains(&Allowance::Leaks);
-        settings.allow_leaks_from.extend(rule.allow_leaks_from.iter().map(|part| part.0.clone()));
+        settings
+            .allow_leaks_from
+            .extend(rule.allow_leaks_from.iter().map(|part| part.0.clone()));
         settings.env.extend(rule.env.clone());
-        settings.tool.flags.extend(rule.flags.iter().flat_map(|flags| flags.get_ref().0.clone()));
-        settings.tool.exclude_kernels.extend(rule.exclude_kernels.iter().map(|filter| filter.0.clone()));
+        settings.tool.flags.extend(
+            rule.flags
+                .iter()
+                .flat_map(|flags| flags.get_ref().0.clone()),
+        );
+        settings
+            .tool
+            .exclude_kernels
+            .extend(rule.exclude_kernels.iter().map(|filter| filter.0.clone()));
         if let Some(file) = &rule.suppressions {
             settings.tool.suppressions = Some(self.resolve(file.get_ref()));
         }

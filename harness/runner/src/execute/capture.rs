@@ -20,7 +20,12 @@ impl Default for Capture {
 
 impl Capture {
     pub fn with_tail(most_tail: usize) -> Self {
-        Self { head: Vec::new(), tail: VecDeque::new(), most_tail, dropped: 0 }
+        Self {
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            most_tail,
+            dropped: 0,
+        }
     }
 
     /// Whether nothing has been left out.

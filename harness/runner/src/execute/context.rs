@@ -65,7 +65,9 @@ impl<'a> Context<'a> {
 
     /// Looked for on first use: a native run needs it only to explain a fault.
     pub fn sanitizer(&self) -> Result<&Sanitizer, &Error> {
-        self.sanitizer.get_or_init(|| Sanitizer::find(self.options.sanitizer.as_deref())).as_ref()
+        self.sanitizer
+            .get_or_init(|| Sanitizer::find(self.options.sanitizer.as_deref()))
+            .as_ref()
     }
 
     pub fn interrupted(&self) -> Option<i32> {
@@ -83,22 +85,34 @@ impl<'a> Context<'a> {
 
     /// Whether a test times the GPU with events, once it has been traced.
     pub fn times_gpu(&self, id: usize) -> Option<bool> {
-        self.timers.lock().unwrap_or_else(PoisonError::into_inner).get(&id).copied()
+        self.timers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(&id)
+            .copied()
     }
 
     pub fn note_trace(&self, id: usize, trace: &Trace) {
-        self.timers.lock().unwrap_or_else(PoisonError::into_inner).insert(id, trace.times_gpu);
+        self.timers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(id, trace.times_gpu);
     }
 
     /// How many GPUs the workers are spread over.
     pub fn devices(&self) -> usize {
         let cuda = self.planner.probe.as_ref().and_then(Probe::cuda);
-        cuda.filter(|_| self.options.gpu_per_worker).map_or(1, |cuda| cuda.devices.len())
+        cuda.filter(|_| self.options.gpu_per_worker)
+            .map_or(1, |cuda| cuda.devices.len())
     }
 
     fn device_bytes(&self) -> u64 {
         let total = || Some(self.planner.probe.as_ref()?.cuda()?.devices.first()?.memory);
-        self.free_bytes.get().map(|free| free + CONTEXT_BYTES).or_else(total).unwrap_or(u64::MAX)
+        self.free_bytes
+            .get()
+            .map(|free| free + CONTEXT_BYTES)
+            .or_else(total)
+            .unwrap_or(u64::MAX)
     }
 
     /// How many contexts fit, with half of each device left for the tests.
@@ -111,17 +125,29 @@ impl<'a> Context<'a> {
 
     /// Waits until `check` may run. With none, it is for opening a context.
     pub fn claim(&self, device: usize, check: Option<&Check<'_>>) -> Held<'_> {
-        let claim = check.map_or(Claim { device: Some(device), exclusive: false, bytes: 0 }, |check| {
-            let remembered = self.histories[check.test.suite_index].peak_bytes(check.name());
+        let claim = check.map_or(
             Claim {
-                device: (check.terms.uses_gpu && !check.terms.setup.all_devices).then_some(device),
-                exclusive: check.terms.exclusive,
-                bytes: check.test.spec.options.requires.memory.max(remembered),
-            }
-        });
-        let contexts = self.gpu_processes.load(Ordering::Relaxed).div_ceil(self.devices()) as u64;
+                device: Some(device),
+                exclusive: false,
+                bytes: 0,
+            },
+            |check| {
+                let remembered = self.histories[check.test.suite_index].peak_bytes(check.name());
+                Claim {
+                    device: (check.terms.uses_gpu && !check.terms.setup.all_devices)
+                        .then_some(device),
+                    exclusive: check.terms.exclusive,
+                    bytes: check.test.spec.options.requires.memory.max(remembered),
+                }
+            },
+        );
+        let contexts = self
+            .gpu_processes
+            .load(Ordering::Relaxed)
+            .div_ceil(self.devices()) as u64;
         let room = self.device_bytes().saturating_sub(contexts * CONTEXT_BYTES);
-        self.gate.enter(claim, room, check.and_then(|check| check.terms.deadline))
+        self.gate
+            .enter(claim, room, check.and_then(|check| check.terms.deadline))
     }
 
     /// How the worker of `check` is to behave.
@@ -131,7 +157,10 @@ impl<'a> Context<'a> {
             tool: check.pass.tool(),
             scale: self.options.scale,
             pace: check.pass == Pass::Under(Tool::Racecheck) && !self.options.no_speedups,
-            tracer: self.tracer.clone().filter(|_| check.pass == Pass::Native && !setup.untraced),
+            tracer: self
+                .tracer
+                .clone()
+                .filter(|_| check.pass == Pass::Native && !setup.untraced),
             list_kernels: self.options.unlaunched,
             excluded: setup.unshared_kernels.clone(),
             order_streams: setup.order_streams,
@@ -147,21 +176,29 @@ impl<'a> Context<'a> {
     ) -> Result<(Command, Option<PathBuf>), String> {
         let (binary, setup) = (check.binary(), &check.terms.setup);
         let (mut prefix, mut log) = (binary.runner.clone(), None);
-        let preloads =
-            check.is_preloaded().then(|| preload::variables(binary, &setup.env, &self.role(check)));
+        let preloads = check
+            .is_preloaded()
+            .then(|| preload::variables(binary, &setup.env, &self.role(check)));
         let mut preloads = preloads.transpose()?.unwrap_or_default();
         if let Some(tool) = check.pass.tool() {
             if !prefix.is_empty() && !preloads.is_empty() {
                 // A runner such as sudo would drop them.
-                let settings = preloads.drain(..).map(|(name, value)| [name, value].join("=".as_ref()));
+                let settings = preloads
+                    .drain(..)
+                    .map(|(name, value)| [name, value].join("=".as_ref()));
                 prefix.extend(["env".into()].into_iter().chain(settings));
             }
-            let sanitizer = self.sanitizer().map_err(|error| format!("{}; {}", error.cause, error.fix))?;
+            let sanitizer = self
+                .sanitizer()
+                .map_err(|error| format!("{}; {}", error.cause, error.fix))?;
             let path = log.insert(self.logs.path(&format!("{tool}-{worker}.log"))?);
             let mut tool_setup = setup.tool.clone();
-            tool_setup
-                .exclude_kernels
-                .extend(setup.unshared_kernels.iter().map(|name| format!("kne={name}")));
+            tool_setup.exclude_kernels.extend(
+                setup
+                    .unshared_kernels
+                    .iter()
+                    .map(|name| format!("kne={name}")),
+            );
             prefix.push(sanitizer.path.clone().into());
             prefix.extend(tool_setup.arguments(tool, sanitizer.version, path));
             // The sanitizer drops variables whose value is empty, so they are set again inside it.
@@ -178,8 +215,14 @@ impl<'a> Context<'a> {
         let mut command = command(binary, &prefix);
         if self.devices() > 1 && !setup.all_devices {
             let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-            let entry = visible.split(',').nth(device).filter(|entry| !entry.is_empty());
-            command.env("CUDA_VISIBLE_DEVICES", entry.map_or_else(|| device.to_string(), String::from));
+            let entry = visible
+                .split(',')
+                .nth(device)
+                .filter(|entry| !entry.is_empty());
+            command.env(
+                "CUDA_VISIBLE_DEVICES",
+                entry.map_or_else(|| device.to_string(), String::from),
+            );
         }
         if self.options.unlaunched && check.pass == Pass::Native {
             // Else the runtime loads only what is launched.
@@ -192,20 +235,25 @@ impl<'a> Context<'a> {
     /// Whether workers print straight to our own output.
     pub fn shows_output(&self, binary: &Binary) -> bool {
         // A sanitizer that is the Cargo runner writes its report among the tests' output.
-        self.options.libtest.no_capture || (self.planner.outer.is_some() && !binary.runner.is_empty())
+        self.options.libtest.no_capture
+            || (self.planner.outer.is_some() && !binary.runner.is_empty())
     }
 }
 
 /// Starts `binary` through `prefix`, in its directory, without the variables that are our flags.
 pub fn command(binary: &Binary, prefix: &[OsString]) -> Command {
-    let mut words = prefix.iter().map(OsString::as_os_str).chain([binary.path.as_os_str()]);
+    let mut words = prefix
+        .iter()
+        .map(OsString::as_os_str)
+        .chain([binary.path.as_os_str()]);
     let mut command = Command::new(words.next().unwrap_or_default());
     command
         .args(words)
         .current_dir(&binary.directory)
         .envs(binary.env.iter().map(|(name, value)| (name, value)));
-    let names =
-        std::env::vars_os().map(|(name, _)| name).chain(binary.env.iter().map(|(name, _)| name.clone()));
+    let names = std::env::vars_os()
+        .map(|(name, _)| name)
+        .chain(binary.env.iter().map(|(name, _)| name.clone()));
     for name in names.filter(|name| Options::is_flag_variable(name)) {
         command.env_remove(name);
     }

@@ -70,7 +70,10 @@ impl<'a> Evidence<'a> {
 
     /// Whether the context was lost to a device fault.
     pub fn faulted(&self) -> bool {
-        self.findings.saw_fault() || self.done().is_some_and(|done| matches!(done.health, Health::Faulted(_)))
+        self.findings.saw_fault()
+            || self
+                .done()
+                .is_some_and(|done| matches!(done.health, Health::Faulted(_)))
     }
 }
 
@@ -133,7 +136,11 @@ pub enum StartFailure {
 
 /// Whether a message tells of a GPU that is out of memory.
 pub fn is_out_of_memory(text: &str) -> bool {
-    ["CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation", "CUDA out of memory"]
-        .iter()
-        .any(|name| text.contains(name))
+    [
+        "CUDA_ERROR_OUT_OF_MEMORY",
+        "cudaErrorMemoryAllocation",
+        "CUDA out of memory",
+    ]
+    .iter()
+    .any(|name| text.contains(name))
 }

@@ -33,30 +33,48 @@ struct State {
 impl State {
     fn join(&mut self, claim: Claim) -> u64 {
         self.tickets += 1;
-        self.line.push(Place { ticket: self.tickets, claim, is_held: false, had_company: false });
+        self.line.push(Place {
+            ticket: self.tickets,
+            claim,
+            is_held: false,
+            had_company: false,
+        });
         self.tickets
     }
 
     /// Takes up the claim of `ticket`, if it fits in `room` bytes. Alone, any claim fits.
     fn try_hold(&mut self, ticket: u64, room: u64) -> bool {
-        let Some(at) = self.line.iter().position(|place| place.ticket == ticket) else { return false };
+        let Some(at) = self.line.iter().position(|place| place.ticket == ticket) else {
+            return false;
+        };
         let claim = self.line[at].claim;
         // While an exclusive claim waits for a long test, others may as well go by.
         let lets_by = |waiting: &Place| {
             let is_older = |other: &Place| other.is_held && other.ticket < waiting.ticket;
             waiting.claim.exclusive
                 && !claim.exclusive
-                && self.line.iter().any(|other| is_older(other) && other.claim.meets(&waiting.claim))
+                && self
+                    .line
+                    .iter()
+                    .any(|other| is_older(other) && other.claim.meets(&waiting.claim))
         };
         let counts = |other: &&Place| other.is_held || (other.ticket < ticket && !lets_by(other));
-        let mut before =
-            self.line.iter().filter(counts).map(|other| other.claim).filter(|other| claim.meets(other));
-        let taken = before.clone().fold(0u64, |sum, other| sum.saturating_add(other.bytes));
+        let mut before = self
+            .line
+            .iter()
+            .filter(counts)
+            .map(|other| other.claim)
+            .filter(|other| claim.meets(other));
+        let taken = before
+            .clone()
+            .fold(0u64, |sum, other| sum.saturating_add(other.bytes));
         let must_wait = before.any(|other| other.exclusive || claim.exclusive)
             || (claim.bytes > 0 && taken > 0 && taken.saturating_add(claim.bytes) > room);
         self.line[at].is_held = !must_wait;
         if self.line.iter().filter(|place| place.is_held).count() > 1 {
-            self.line.iter_mut().for_each(|place| place.had_company |= place.is_held);
+            self.line
+                .iter_mut()
+                .for_each(|place| place.had_company |= place.is_held);
         }
         !must_wait
     }
@@ -85,14 +103,24 @@ impl Gate {
     pub fn enter(&self, claim: Claim, room: u64, deadline: Option<Instant>) -> Held<'_> {
         let mut state = self.lock();
         let ticket = state.join(claim);
-        let limit =
-            deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
-        let waited = self.changed.wait_timeout_while(state, limit, |state| !state.try_hold(ticket, room));
+        let limit = deadline.map_or(Duration::MAX, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        });
+        let waited = self
+            .changed
+            .wait_timeout_while(state, limit, |state| !state.try_hold(ticket, room));
         let (state, waited) = waited.unwrap_or_else(PoisonError::into_inner);
         drop(state);
         if waited.timed_out() {
             drop(Held(self, ticket));
-            return self.enter(Claim { exclusive: false, ..claim }, room, None);
+            return self.enter(
+                Claim {
+                    exclusive: false,
+                    ..claim
+                },
+                room,
+                None,
+            );
         }
         Held(self, ticket)
     }
@@ -101,7 +129,11 @@ impl Gate {
 impl Held<'_> {
     /// Whether another claim has been held at any time since this one was.
     pub fn had_company(&self) -> bool {
-        self.0.lock().line.iter().any(|place| place.ticket == self.1 && place.had_company)
+        self.0
+            .lock()
+            .line
+            .iter()
+            .any(|place| place.ticket == self.1 && place.had_company)
     }
 }
 
@@ -121,10 +153,27 @@ mod tests {
 
     #[test]
     fn a_claim_past_its_deadline_settles_for_company() {
-        let (gate, claim) = (Gate::default(), Claim { device: None, exclusive: false, bytes: 0 });
+        let (gate, claim) = (
+            Gate::default(),
+            Claim {
+                device: None,
+                exclusive: false,
+                bytes: 0,
+            },
+        );
         let long = gate.enter(claim, 0, None);
         assert!(!long.had_company());
-        assert!(gate.enter(Claim { exclusive: true, ..claim }, 0, Some(Instant::now())).had_company());
+        assert!(
+            gate.enter(
+                Claim {
+                    exclusive: true,
+                    ..claim
+                },
+                0,
+                Some(Instant::now())
+            )
+            .had_company()
+        );
         assert!(long.had_company());
     }
 
@@ -132,7 +181,11 @@ mod tests {
     fn an_exclusive_claim_lets_others_by_only_while_an_older_one_runs() {
         let mut state = State::default();
         let ask = |state: &mut State, exclusive| {
-            let ticket = state.join(Claim { device: Some(0), exclusive, bytes: 0 });
+            let ticket = state.join(Claim {
+                device: Some(0),
+                exclusive,
+                bytes: 0,
+            });
             (ticket, state.try_hold(ticket, 0))
         };
         let [(long, true), (alone, false), (passer, true)] =

@@ -22,7 +22,16 @@ pub fn run_in_process<'a>(
 ) -> Evidence<'a> {
     const FIX: &str = "fix or skip that test, or give the outer sanitizer `--target-processes all`";
     let unfit = broken.clone().filter(|_| check.terms.uses_gpu);
-    let opened = unfit.map_or_else(|| if check.terms.uses_gpu { tests.open() } else { Ok(()) }, Err);
+    let opened = unfit.map_or_else(
+        || {
+            if check.terms.uses_gpu {
+                tests.open()
+            } else {
+                Ok(())
+            }
+        },
+        Err,
+    );
     let mut evidence = Evidence::new(check, context.now());
     let (name, limit) = (evidence.check.name(), evidence.check.terms.limit);
     evidence.end = match opened.map(|()| tests.run(name, limit)) {

@@ -20,7 +20,11 @@ const LAST_READING: Duration = Duration::from_secs(1);
 
 /// Calls under which memcheck reports leaks that are none: memory imported from another process's
 /// pool, even once it is freed, and a second context's view of a leak that has its own record.
-const FALSE_LEAKS: [&str; 3] = ["MemPoolImportPointer", "cuCtxCreate", "cuDevicePrimaryCtxRetain"];
+const FALSE_LEAKS: [&str; 3] = [
+    "MemPoolImportPointer",
+    "cuCtxCreate",
+    "cuDevicePrimaryCtxRetain",
+];
 
 pub struct Ledger<'a> {
     pub session: Session<'a>,
@@ -42,7 +46,10 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(context: &'a Context<'a>, worker: u32, device: usize, log: Option<PathBuf>) -> Self {
         Self {
-            session: Session { log, ..Session::new(worker, device) },
+            session: Session {
+                log,
+                ..Session::new(worker, device)
+            },
             lacks_cuda: false,
             context,
             uses_gpu: false,
@@ -69,7 +76,12 @@ impl<'a> Ledger<'a> {
             self.file = File::open(self.session.log.as_ref()?).ok();
             self.buffer.resize(1 << 17, 0);
         }
-        let length = self.file.as_mut()?.read(&mut self.buffer).ok().filter(|length| *length > 0)?;
+        let length = self
+            .file
+            .as_mut()?
+            .read(&mut self.buffer)
+            .ok()
+            .filter(|length| *length > 0)?;
         Some(self.parser.feed(&self.buffer[..length]))
     }
 
@@ -80,7 +92,9 @@ impl<'a> Ledger<'a> {
             let Some(entries) = self.read() else { break };
             self.book(entries, running);
             if self.context.interrupted().is_some() && since.elapsed() > LAST_READING {
-                self.trouble.get_or_insert_with(|| "the run was interrupted before its log was read".into());
+                self.trouble.get_or_insert_with(|| {
+                    "the run was interrupted before its log was read".into()
+                });
                 break;
             }
         }
@@ -90,7 +104,11 @@ impl<'a> Ledger<'a> {
     pub fn settle(&mut self, running: Option<usize>) {
         if self.session.log.is_some() {
             self.catch_up(running);
-            let entries = if self.is_flooded() { Vec::new() } else { self.parser.pause() };
+            let entries = if self.is_flooded() {
+                Vec::new()
+            } else {
+                self.parser.pause()
+            };
             self.book(entries, running);
         }
     }
@@ -102,7 +120,9 @@ impl<'a> Ledger<'a> {
             match entry {
                 Entry::Record(record) => self.book_record(*record, running),
                 Entry::Trouble(why) => {
-                    let place = running.map_or(&mut self.trouble, |slot| &mut self.session.ran[slot].trouble);
+                    let place = running.map_or(&mut self.trouble, |slot| {
+                        &mut self.session.ran[slot].trouble
+                    });
                     place.get_or_insert(why);
                 }
                 Entry::Assertion(_) => {}
@@ -119,10 +139,15 @@ impl<'a> Ledger<'a> {
         }
         let named = match record.is_doubtful {
             true => running.filter(|_| kind != Kind::Leak),
-            false => record.backtrace.slot().filter(|slot| *slot < self.session.ran.len()),
+            false => record
+                .backtrace
+                .slot()
+                .filter(|slot| *slot < self.session.ran.len()),
         };
         let ran = &mut self.session.ran;
-        let allowed_from = ran.first().map_or(&[][..], |first| &first.check.terms.setup.allow_leaks_from);
+        let allowed_from = ran
+            .first()
+            .map_or(&[][..], |first| &first.check.terms.setup.allow_leaks_from);
         let is_allowed = || {
             allowed_from
                 .iter()
@@ -131,7 +156,9 @@ impl<'a> Ledger<'a> {
                 .any(|part| record.backtrace.mentions(part))
         };
         if kind == Kind::Leak && is_allowed() {
-            ran.get_mut(named.unwrap_or(0)).into_iter().for_each(|owner| owner.allowed_leaks += 1);
+            ran.get_mut(named.unwrap_or(0))
+                .into_iter()
+                .for_each(|owner| owner.allowed_leaks += 1);
             return;
         }
         // A leak's place in the log says nothing about its owner.
@@ -139,7 +166,9 @@ impl<'a> Ledger<'a> {
             kind != Kind::Leak && (record.is_echo || ran[*slot].check.tolerates(&record.finding))
         });
         let owner = named.or(by_place);
-        let tolerated = owner.or(running).is_some_and(|slot| ran[slot].check.tolerates(&record.finding));
+        let tolerated = owner
+            .or(running)
+            .is_some_and(|slot| ran[slot].check.tolerates(&record.finding));
         if !tolerated && kind != Kind::Leak && running.is_some() {
             self.failing.get_or_insert((Instant::now(), 0)).1 += 1;
         }
@@ -162,7 +191,9 @@ impl<'a> Ledger<'a> {
 
     pub fn is_flooded(&self) -> bool {
         self.failing.is_some_and(|(since, records)| {
-            FLOODS.iter().any(|(age, count)| records >= *count && since.elapsed() >= *age)
+            FLOODS
+                .iter()
+                .any(|(age, count)| records >= *count && since.elapsed() >= *age)
         })
     }
 
@@ -179,7 +210,11 @@ impl<'a> Ledger<'a> {
     /// Reads the log of a process that has ended.
     pub fn read_to_end(&mut self, running: Option<usize>) {
         self.catch_up(running);
-        let entries = if self.is_flooded() { Vec::new() } else { self.parser.finish() };
+        let entries = if self.is_flooded() {
+            Vec::new()
+        } else {
+            self.parser.finish()
+        };
         self.book(entries, running);
     }
 
@@ -194,9 +229,14 @@ impl<'a> Ledger<'a> {
         let forwarded = status
             .and_then(|status| status.code())
             .filter(|code| self.parser.target_crashed() && (1..32).contains(code));
-        match (status.and_then(os::signal_of).or(forwarded), status.and_then(|status| status.code())) {
+        match (
+            status.and_then(os::signal_of).or(forwarded),
+            status.and_then(|status| status.code()),
+        ) {
             (Some(signal), _) => format!("was killed by {}", os::signal_name(signal)),
-            (None, Some(code)) if !self.parser.target_crashed() => format!("exited with code {code}"),
+            (None, Some(code)) if !self.parser.target_crashed() => {
+                format!("exited with code {code}")
+            }
             _ => "died".into(),
         }
     }
@@ -215,7 +255,10 @@ impl<'a> Ledger<'a> {
         };
         if self.had_nothing_to_check() {
             let note = "its process made no CUDA call, so the tool had nothing to check";
-            self.session.ran.iter_mut().for_each(|evidence| evidence.notes.push(note.into()));
+            self.session
+                .ran
+                .iter_mut()
+                .for_each(|evidence| evidence.notes.push(note.into()));
         }
         if !self.has_entries && !matches!(self.session.close, Close::Unchecked(_)) {
             let _ = self.session.log.take().map(std::fs::remove_file);
@@ -225,7 +268,8 @@ impl<'a> Ledger<'a> {
     }
 
     fn why_unchecked(&self, status: Option<ExitStatus>, as_asked: bool) -> Option<String> {
-        const DOCTOR: &str = "`cargo gputest doctor` tells whether the sanitizer works on this machine";
+        const DOCTOR: &str =
+            "`cargo gputest doctor` tells whether the sanitizer works on this machine";
         if let Some(signal) = status.and_then(os::signal_of) {
             let signal = os::signal_name(signal);
             return Some(format!(
@@ -233,14 +277,22 @@ impl<'a> Ledger<'a> {
             ));
         }
         if let Some(why) = &self.trouble {
-            return Some(format!("compute-sanitizer could not check this process: {why}; {DOCTOR}"));
+            return Some(format!(
+                "compute-sanitizer could not check this process: {why}; {DOCTOR}"
+            ));
         }
-        let gap = self.parser.incomplete().filter(|_| !self.had_nothing_to_check());
+        let gap = self
+            .parser
+            .incomplete()
+            .filter(|_| !self.had_nothing_to_check());
         let Some(gap) = gap else {
             // Its exit code is its own count of errors, which the log must bear out.
-            let counts_errors = status.and_then(|status| status.code()) == Some(86) && self.parser.is_empty();
+            let counts_errors =
+                status.and_then(|status| status.code()) == Some(86) && self.parser.is_empty();
             return counts_errors.then(|| {
-                format!("compute-sanitizer's exit code tells of errors that its log lacks; {DOCTOR}")
+                format!(
+                    "compute-sanitizer's exit code tells of errors that its log lacks; {DOCTOR}"
+                )
             });
         };
         if let Err(why) = self.context.logs.writable() {
@@ -260,6 +312,8 @@ impl<'a> Ledger<'a> {
 
 impl Drop for Ledger<'_> {
     fn drop(&mut self) {
-        self.context.gpu_processes.fetch_sub(usize::from(self.uses_gpu), Ordering::Relaxed);
+        self.context
+            .gpu_processes
+            .fetch_sub(usize::from(self.uses_gpu), Ordering::Relaxed);
     }
 }

@@ -3,14 +3,22 @@
 //! no test can print a verdict for itself.
 
 use super::capture::Capture;
-use super::libtest_output::{Totals, announcement, failure_message, has_passed, totals, without_word};
+use super::libtest_output::{
+    Totals, announcement, failure_message, has_passed, totals, without_word,
+};
 use crate::os;
 use crate::protocol::{Done, Leftovers, Outcome, Reply, Request};
 use gputest_watch::preload::{Answer, Observed, Told};
 use std::collections::VecDeque;
 
-const ARGUMENTS: [&str; 6] =
-    ["--exact", "--include-ignored", "--nocapture", "--test-threads=1", "--format=pretty", "--color=never"];
+const ARGUMENTS: [&str; 6] = [
+    "--exact",
+    "--include-ignored",
+    "--nocapture",
+    "--test-threads=1",
+    "--format=pretty",
+    "--color=never",
+];
 /// A thread that prints without pause can put this much before libtest's word.
 const MOST_BETWEEN: usize = 16 << 20;
 
@@ -34,11 +42,17 @@ pub struct Step {
 
 impl Step {
     fn answer(answer: Answer) -> Self {
-        Self { answer: Some(answer), reply: None }
+        Self {
+            answer: Some(answer),
+            reply: None,
+        }
     }
 
     fn reply(reply: Reply) -> Self {
-        Self { answer: None, reply: Some(reply) }
+        Self {
+            answer: None,
+            reply: Some(reply),
+        }
     }
 }
 
@@ -76,7 +90,9 @@ impl Libtest {
     }
 
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
-        ARGUMENTS.into_iter().chain(self.coming.iter().map(String::as_str))
+        ARGUMENTS
+            .into_iter()
+            .chain(self.coming.iter().map(String::as_str))
     }
 
     pub fn is_watched(&self) -> bool {
@@ -95,7 +111,11 @@ impl Libtest {
 
     /// Where output belongs at this moment: with the running test's in `own`, or to libtest.
     pub fn sink<'c>(&'c mut self, own: &'c mut Capture) -> &'c mut Capture {
-        if self.is_watched && !matches!(self.phase, Phase::Between(_)) { own } else { &mut self.between }
+        if self.is_watched && !matches!(self.phase, Phase::Between(_)) {
+            own
+        } else {
+            &mut self.between
+        }
     }
 
     pub fn request(&mut self, request: &Request) -> Step {
@@ -110,7 +130,10 @@ impl Libtest {
             (Request::Finish, phase) => {
                 let answer = matches!(phase, Phase::Waiting).then_some(Answer::Exit);
                 self.phase = Phase::Over;
-                Step { answer, reply: Some(Reply::Finished) }
+                Step {
+                    answer,
+                    reply: Some(Reply::Finished),
+                }
             }
             _ => Step::default(),
         }
@@ -121,16 +144,30 @@ impl Libtest {
         match told {
             Told::Hello { pid, attached } => {
                 self.pid = Some(pid);
-                let hello = Reply::Hello { protocol: crate::protocol::VERSION, pid, attached };
-                Step { answer: Some(Answer::GoOn), reply: Some(hello) }
+                let hello = Reply::Hello {
+                    protocol: crate::protocol::VERSION,
+                    pid,
+                    attached,
+                };
+                Step {
+                    answer: Some(Answer::GoOn),
+                    reply: Some(hello),
+                }
             }
             Told::Done(observed) => {
                 self.uses_cuda = observed.uses_cuda;
                 // Now, while it waits: after its last test it goes on to exit.
-                self.leftovers =
-                    self.pid.filter(|_| observed.has_children).map(os::end_children).unwrap_or_default();
+                self.leftovers = self
+                    .pid
+                    .filter(|_| observed.has_children)
+                    .map(os::end_children)
+                    .unwrap_or_default();
                 self.phase = Phase::Between(Some(observed));
-                Step::answer(if self.coming.is_empty() { Answer::Retire } else { Answer::GoOn })
+                Step::answer(if self.coming.is_empty() {
+                    Answer::Retire
+                } else {
+                    Answer::GoOn
+                })
             }
             Told::Thread => {
                 if let Phase::Running(slot) = self.phase {
@@ -147,9 +184,10 @@ impl Libtest {
                     None => Reply::Prepared(None),
                     Some(observed) => {
                         let could_have_failed = self.should_panic
-                            || (found.before.contains("FAILED") && failure_message(&own.text()).is_some());
-                        let verdict =
-                            has_passed(found.before, could_have_failed).filter(|_| self.between.is_whole());
+                            || (found.before.contains("FAILED")
+                                && failure_message(&own.text()).is_some());
+                        let verdict = has_passed(found.before, could_have_failed)
+                            .filter(|_| self.between.is_whole());
                         self.done(verdict.zip(Some(found.before)), observed, own)
                     }
                 };
@@ -162,7 +200,9 @@ impl Libtest {
 
     /// Looks at the output so far, when no message is waiting. The last test's verdict comes only there.
     pub fn look(&mut self, own: &mut Capture, has_gone: bool) -> Option<Reply> {
-        let Phase::Between(last) = &mut self.phase else { return None };
+        let Phase::Between(last) = &mut self.phase else {
+            return None;
+        };
         if !self.is_watched {
             return has_gone.then(|| self.conclude_unwatched(own)).flatten();
         }
@@ -176,7 +216,8 @@ impl Libtest {
         if self.pid.is_none() && announcement(&self.between.text(), self.next()?).is_some() {
             return Some(Reply::Refused(
                 "gputest's library did not get into the test process".into(),
-                "link it with glibc dynamically, and have its Cargo runner pass on standard input".into(),
+                "link it with glibc dynamically, and have its Cargo runner pass on standard input"
+                    .into(),
             ));
         }
         None
@@ -193,9 +234,14 @@ impl Libtest {
         let text = self.between.text();
         let found = announcement(&text, self.next()?)?;
         let (totals, output) = totals(found.after)?;
-        (self.phase, self.should_panic, self.between) = (Phase::Over, found.should_panic, Capture::default());
+        (self.phase, self.should_panic, self.between) =
+            (Phase::Over, found.should_panic, Capture::default());
         self.coming.clear();
-        Some(self.done(self.last_has_passed(totals).zip(Some(output)), Observed::default(), own))
+        Some(self.done(
+            self.last_has_passed(totals).zip(Some(output)),
+            Observed::default(),
+            own,
+        ))
     }
 
     fn last_has_passed(&self, totals: Totals) -> Option<bool> {
@@ -210,7 +256,12 @@ impl Libtest {
     }
 
     /// `verdict` comes with the last of the test's own output.
-    fn done(&mut self, verdict: Option<(bool, &str)>, observed: Observed, own: &mut Capture) -> Reply {
+    fn done(
+        &mut self,
+        verdict: Option<(bool, &str)>,
+        observed: Observed,
+        own: &mut Capture,
+    ) -> Reply {
         let Some((has_passed, tail)) = verdict else {
             let fix = "run the test with `cargo test` to see it";
             return Reply::Refused("libtest's output could not be read".into(), fix.into());
@@ -225,8 +276,18 @@ impl Libtest {
                 (None, false) => "libtest reports that it failed".into(),
             }),
         };
-        *(if has_passed { &mut self.counted.passed } else { &mut self.counted.failed }) += 1;
+        *(if has_passed {
+            &mut self.counted.passed
+        } else {
+            &mut self.counted.failed
+        }) += 1;
         let Observed { health, trace, .. } = observed;
-        Reply::Done(Box::new(Done { outcome, health, trace, leftovers: self.leftovers, ..Done::default() }))
+        Reply::Done(Box::new(Done {
+            outcome,
+            health,
+            trace,
+            leftovers: self.leftovers,
+            ..Done::default()
+        }))
     }
 }

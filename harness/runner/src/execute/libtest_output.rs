@@ -11,18 +11,26 @@ pub struct Announcement<'t> {
 
 /// Finds where libtest begins the test `name`.
 pub fn announcement<'t>(text: &'t str, name: &str) -> Option<Announcement<'t>> {
-    [("", false), (" - should panic", true)].into_iter().find_map(|(mode, should_panic)| {
-        let (before, after) = text.rsplit_once(&format!("test {name}{mode} ... "))?;
-        Some(Announcement { before, should_panic, after })
-    })
+    [("", false), (" - should panic", true)]
+        .into_iter()
+        .find_map(|(mode, should_panic)| {
+            let (before, after) = text.rsplit_once(&format!("test {name}{mode} ... "))?;
+            Some(Announcement {
+                before,
+                should_panic,
+                after,
+            })
+        })
 }
 
 /// Whether a test passed, by what was printed between its end and the next announcement. Its own
 /// unfinished line comes out there too, and a thread that it left behind may print at any point, even
 /// between libtest's word and its line break. Only the word itself is never split.
 pub fn has_passed(between: &str, could_have_failed: bool) -> Option<bool> {
-    let is_own_line =
-        !could_have_failed && between.strip_suffix("ok\n").is_some_and(|line| !line.contains('\n'));
+    let is_own_line = !could_have_failed
+        && between
+            .strip_suffix("ok\n")
+            .is_some_and(|line| !line.contains('\n'));
     if between.contains("FAILED") && !is_own_line {
         Some(false)
     } else {
@@ -32,7 +40,10 @@ pub fn has_passed(between: &str, could_have_failed: bool) -> Option<bool> {
 
 /// The same text without libtest's word, where that can be told.
 pub fn without_word(between: &str) -> &str {
-    ["ok\n", "FAILED\n"].iter().find_map(|word| between.strip_suffix(word)).unwrap_or(between)
+    ["ok\n", "FAILED\n"]
+        .iter()
+        .find_map(|word| between.strip_suffix(word))
+        .unwrap_or(between)
 }
 
 /// The counts of libtest's last line.
@@ -49,18 +60,30 @@ pub fn totals(text: &str) -> Option<(Totals, &str)> {
     let counts = rest.split_once(" filtered out")?.0.rsplit('\n').next()?;
     let count = |what| counts.rsplit_once(what)?.0.rsplit(' ').next()?.parse().ok();
     let own = before.rsplitn(3, "\nfailures:\n").last()?;
-    Some((Totals { passed: count(" passed; ")?, failed: count(" failed; ")? }, own))
+    Some((
+        Totals {
+            passed: count(" passed; ")?,
+            failed: count(" failed; ")?,
+        },
+        own,
+    ))
 }
 
 /// The panic's message, or the error, in a failed test's output.
 pub fn failure_message(output: &str) -> Option<String> {
-    let mut lines =
-        output.lines().skip_while(|line| !line.contains(" panicked at ") && !line.starts_with("Error: "));
+    let mut lines = output
+        .lines()
+        .skip_while(|line| !line.contains(" panicked at ") && !line.starts_with("Error: "));
     let first = lines.next().and_then(|line| line.strip_prefix("Error: "));
     let is_trailer = |line: &&str| {
-        ["stack backtrace:", "Stack backtrace:", "note: run with"].iter().any(|start| line.starts_with(start))
+        ["stack backtrace:", "Stack backtrace:", "note: run with"]
+            .iter()
+            .any(|start| line.starts_with(start))
     };
-    let message: Vec<_> = first.into_iter().chain(lines.take_while(|line| !is_trailer(line))).collect();
+    let message: Vec<_> = first
+        .into_iter()
+        .chain(lines.take_while(|line| !is_trailer(line)))
+        .collect();
     Some(message.join("\n").trim().chars().take(4000).collect())
         .filter(|message: &String| !message.is_empty())
 }
@@ -72,7 +95,10 @@ mod tests {
     #[test]
     fn a_failures_message_is_kept_whole() {
         let output = "hi\n\nthread 'a' panicked at a.rs:1:2:\nassertion failed\n  left: 1\nnote: run with `RUST_BACKTRACE=1`\n";
-        assert_eq!(failure_message(output).unwrap(), "assertion failed\n  left: 1");
+        assert_eq!(
+            failure_message(output).unwrap(),
+            "assertion failed\n  left: 1"
+        );
         assert_eq!(failure_message("Error: no file\n").unwrap(), "no file");
     }
 
@@ -82,14 +108,27 @@ mod tests {
         assert_eq!(announcement(text, "a"), None);
         assert_eq!(
             announcement(text, "ab"),
-            Some(Announcement { before: "FAILED\n", should_panic: true, after: "" })
+            Some(Announcement {
+                before: "FAILED\n",
+                should_panic: true,
+                after: ""
+            })
         );
     }
 
     #[test]
     fn only_whole_counts_count() {
         let text = "lastok\n\nfailures:\n\nfailures:\n    ab\n\ntest result: FAILEDtick\n. 2 passed; 1 failed; 0 filtered out";
-        assert_eq!(totals(text), Some((Totals { passed: 2, failed: 1 }, "lastok\n")));
+        assert_eq!(
+            totals(text),
+            Some((
+                Totals {
+                    passed: 2,
+                    failed: 1
+                },
+                "lastok\n"
+            ))
+        );
         assert!((0..text.len()).all(|cut| totals(&text[..cut]).is_none()));
     }
 
@@ -97,8 +136,16 @@ mod tests {
     fn another_threads_line_changes_no_verdict() {
         for noise in ["poll: ok\n", "heartbeat\n", "ok"] {
             for (word, verdict) in [("FAILED", false), ("ok", true)] {
-                for text in [[noise, word, "\n"], [word, noise, "\n"], [word, "\n", noise]] {
-                    assert_eq!(has_passed(&text.concat(), !verdict), Some(verdict), "{text:?}");
+                for text in [
+                    [noise, word, "\n"],
+                    [word, noise, "\n"],
+                    [word, "\n", noise],
+                ] {
+                    assert_eq!(
+                        has_passed(&text.concat(), !verdict),
+                        Some(verdict),
+                        "{text:?}"
+                    );
                 }
             }
         }

@@ -53,7 +53,14 @@ impl Link {
             .arg(serde_json::to_string(&role).map_err(|error| error.to_string())?)
             // rusty-fork hands it on to its child, which would otherwise pass an ignored test unrun.
             .arg("--include-ignored");
-        Self::start(command, role, Wiring { channel: true, capture })
+        Self::start(
+            command,
+            role,
+            Wiring {
+                channel: true,
+                capture,
+            },
+        )
     }
 
     /// Starts a libtest binary. Its output is captured either way, as its verdicts are in there.
@@ -67,9 +74,20 @@ impl Link {
             .args(libtest.arguments())
             .env_remove("RUST_TEST_SHUFFLE")
             .env_remove("RUST_TEST_SHUFFLE_SEED");
-        let mut link = Self::start(command, role, Wiring { channel: libtest.is_watched(), capture: true })?;
+        let mut link = Self::start(
+            command,
+            role,
+            Wiring {
+                channel: libtest.is_watched(),
+                capture: true,
+            },
+        )?;
         link.process.name_our_pipe();
-        Ok(Self { libtest: Some(libtest), echoes, ..link })
+        Ok(Self {
+            libtest: Some(libtest),
+            echoes,
+            ..link
+        })
     }
 
     fn start(command: Command, role: WorkerRole, wiring: Wiring) -> Result<Self, String> {
@@ -99,21 +117,36 @@ impl Link {
     /// A worker that has gone shows as such when we wait for its answer.
     pub fn send(&mut self, request: &Request) {
         self.asked = Instant::now();
-        match self.libtest.as_mut().map(|libtest| libtest.request(request)) {
+        match self
+            .libtest
+            .as_mut()
+            .map(|libtest| libtest.request(request))
+        {
             Some(step) => self.take_step(step),
-            None => drop(self.process.channel().map(|channel| protocol::send(channel, request))),
+            None => drop(
+                self.process
+                    .channel()
+                    .map(|channel| protocol::send(channel, request)),
+            ),
         }
     }
 
     fn take_step(&mut self, Step { answer, reply }: Step) {
-        let _ = self.process.channel().zip(answer).map(|(mut to, answer)| to.write_all(&answer.to_bytes()));
+        let _ = self
+            .process
+            .channel()
+            .zip(answer)
+            .map(|(mut to, answer)| to.write_all(&answer.to_bytes()));
         self.replied = reply;
     }
 
     fn take_line(&mut self, line: &[u8]) -> serde_json::Result<()> {
         let step = match &mut self.libtest {
             Some(libtest) => libtest.hear(serde_json::from_slice(line)?, &mut self.capture),
-            None => Step { answer: None, reply: Some(serde_json::from_slice(line)?) },
+            None => Step {
+                answer: None,
+                reply: Some(serde_json::from_slice(line)?),
+            },
         };
         self.take_step(step);
         Ok(())
@@ -123,13 +156,21 @@ impl Link {
     pub fn hear(&mut self) -> Heard {
         let stranger = || {
             let fix = "build it with the same release of gputest as this program";
-            Heard::Reply(Reply::Refused("the test binary speaks another protocol".into(), fix.into()))
+            Heard::Reply(Reply::Refused(
+                "the test binary speaks another protocol".into(),
+                fix.into(),
+            ))
         };
         loop {
             match self.replied.take() {
-                Some(Reply::Hello { protocol: protocol::VERSION, pid, attached }) => {
+                Some(Reply::Hello {
+                    protocol: protocol::VERSION,
+                    pid,
+                    attached,
+                }) => {
                     (self.attached, self.pid) = (attached, Some(pid));
-                    self.target = Some(pid).filter(|pid| self.role.tool.is_some() && procfs::is_alive(*pid));
+                    self.target =
+                        Some(pid).filter(|pid| self.role.tool.is_some() && procfs::is_alive(*pid));
                 }
                 Some(Reply::Hello { .. }) => return stranger(),
                 Some(reply) => {
@@ -151,16 +192,22 @@ impl Link {
             }
             self.searched = self.received.len();
             let is_due = self.last_tick.elapsed() >= TICK;
-            let is_mute = self.libtest.as_ref().is_some_and(|libtest| libtest.pid.is_none());
+            let is_mute = self
+                .libtest
+                .as_ref()
+                .is_some_and(|libtest| libtest.pid.is_none());
             // Seen before the last look at the socket, so that its last words are not missed.
             let has_gone = (is_due || is_mute)
-                && (self.process.has_exited() || self.target.is_some_and(|pid| !procfs::is_alive(pid)));
+                && (self.process.has_exited()
+                    || self.target.is_some_and(|pid| !procfs::is_alive(pid)));
             let ready = match self.is_quick && self.asked.elapsed() < QUICK {
                 true => {
                     std::thread::yield_now();
                     self.process.wait(Duration::ZERO)
                 }
-                false => self.process.wait(TICK.saturating_sub(self.last_tick.elapsed())),
+                false => self
+                    .process
+                    .wait(TICK.saturating_sub(self.last_tick.elapsed())),
             };
             if ready.output {
                 self.read_output();
@@ -173,7 +220,11 @@ impl Link {
                 continue;
             }
             let has_gone = has_gone || (!is_mute && self.process.channel().is_none());
-            if let Some(reply) = self.libtest.as_mut().and_then(|it| it.look(&mut self.capture, has_gone)) {
+            if let Some(reply) = self
+                .libtest
+                .as_mut()
+                .and_then(|it| it.look(&mut self.capture, has_gone))
+            {
                 return Heard::Reply(reply);
             } else if has_gone {
                 return Heard::Gone;
@@ -224,7 +275,9 @@ impl Link {
     pub fn end(&mut self) -> Option<ExitStatus> {
         let status = self.process.end();
         self.read_output();
-        self.libtest.iter_mut().for_each(|libtest| libtest.last_words(&mut self.capture));
+        self.libtest
+            .iter_mut()
+            .for_each(|libtest| libtest.last_words(&mut self.capture));
         status
     }
 

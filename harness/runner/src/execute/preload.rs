@@ -14,13 +14,15 @@ const LD_PRELOAD: &str = "LD_PRELOAD";
 /// The library's path. It has no file, so none is left behind, and no space, at which `LD_PRELOAD` would split it.
 fn entry() -> Result<&'static str, String> {
     static ENTRY: OnceLock<Result<String, String>> = OnceLock::new();
-    let make = || match IMAGE {
+    let make = || {
+        match IMAGE {
         [] => {
             Err("this cargo-gputest cannot watch libtest binaries; install one for Linux with glibc".into())
         }
         image => os::share_in_memory(image).map_err(|error| {
             format!("cannot make a file in memory: {error}; check `ulimit -n` and the sysctl vm.memfd_noexec")
         }),
+    }
     };
     ENTRY.get_or_init(make).as_deref().map_err(String::clone)
 }
@@ -31,9 +33,17 @@ pub fn variables(
     env: &BTreeMap<String, String>,
     role: &WorkerRole,
 ) -> Result<Vec<(OsString, OsString)>, String> {
-    let (entry, of_cargo) = (entry()?, binary.env.iter().rfind(|(name, _)| name == LD_PRELOAD));
-    let users = env.get(LD_PRELOAD).map(OsString::from).or(of_cargo.map(|(_, value)| value.clone()));
-    let users = users.or_else(|| std::env::var_os(LD_PRELOAD)).filter(|users| !users.is_empty());
+    let (entry, of_cargo) = (
+        entry()?,
+        binary.env.iter().rfind(|(name, _)| name == LD_PRELOAD),
+    );
+    let users = env
+        .get(LD_PRELOAD)
+        .map(OsString::from)
+        .or(of_cargo.map(|(_, value)| value.clone()));
+    let users = users
+        .or_else(|| std::env::var_os(LD_PRELOAD))
+        .filter(|users| !users.is_empty());
     let all = Vec::from_iter([entry.into()].into_iter().chain(users)).join(":".as_ref());
     let values = [
         (LD_PRELOAD, Some(all)),
@@ -43,5 +53,8 @@ pub fn variables(
         (PACE_VARIABLE, role.pace.then(|| "1".into())),
         (TRACER_VARIABLE, role.tracer.clone().map(Into::into)),
     ];
-    Ok(values.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect())
+    Ok(values
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.into(), value?)))
+        .collect())
 }

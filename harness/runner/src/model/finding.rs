@@ -52,7 +52,11 @@ pub struct Location {
 impl Location {
     /// A location without its text.
     pub fn new(file: impl Into<String>, line: u32) -> Self {
-        Self { file: file.into(), line, excerpt: None }
+        Self {
+            file: file.into(),
+            line,
+            excerpt: None,
+        }
     }
 }
 
@@ -116,7 +120,11 @@ impl Finding {
 
     /// `file`, `line` and `excerpt` as one value.
     pub fn location(&self) -> Option<Location> {
-        Some(Location { file: self.file.clone()?, line: self.line?, excerpt: self.excerpt.clone() })
+        Some(Location {
+            file: self.file.clone()?,
+            line: self.line?,
+            excerpt: self.excerpt.clone(),
+        })
     }
 
     /// What `count` counts, in the singular.

@@ -15,7 +15,9 @@ pub use gputest_watch::{KernelUse, Profile, Trace};
 pub use machine::{Capability, Cuda, Device, Machine, Probe};
 pub use result::{Status, TestKey, TestResult, Waived};
 pub use results::{Results, RunInfo, Shard, plan_hash};
-pub use spec::{Allow, Description, Expect, Heavy, Requirements, Role, SkipUnder, TestOptions, TestSpec};
+pub use spec::{
+    Allow, Description, Expect, Heavy, Requirements, Role, SkipUnder, TestOptions, TestSpec,
+};
 pub use tool::{Outer, Pass, Scale, Tool};
 pub use version::{Version, VersionRange};
 pub use words::{counted, unknown_word};

@@ -140,7 +140,11 @@ impl TestResult {
 
     /// Which test this is about.
     pub fn key(&self) -> TestKey<'_> {
-        TestKey { package: &self.package, binary: &self.binary, test: &self.test }
+        TestKey {
+            package: &self.package,
+            binary: &self.binary,
+            test: &self.test,
+        }
     }
 
     /// Its test and its pass. A run has one result for each, and sorts them by it.

@@ -25,9 +25,16 @@ impl FromStr for Shard {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
         text.split_once('/')
-            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }))
+            .and_then(|(index, count)| {
+                Some(Self {
+                    index: index.parse().ok()?,
+                    count: count.parse().ok()?,
+                })
+            })
             .filter(|shard| (1..=shard.count).contains(&shard.index))
-            .ok_or_else(|| format!("`{text}` is not a shard; write K/N with K from 1 to N, such as 2/4"))
+            .ok_or_else(|| {
+                format!("`{text}` is not a shard; write K/N with K from 1 to N, such as 2/4")
+            })
     }
 }
 
@@ -36,7 +43,9 @@ serde_as_text!(Shard);
 /// Names a set of tests, whatever their order.
 pub fn plan_hash<'a>(tests: impl IntoIterator<Item = TestKey<'a>>) -> String {
     let hash = |text: &str, seed| xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), seed);
-    let each = tests.into_iter().map(|key| hash(key.test, hash(key.binary, hash(key.package, 0))));
+    let each = tests
+        .into_iter()
+        .map(|key| hash(key.test, hash(key.binary, hash(key.package, 0))));
     format!("{:016x}", each.fold(0, u64::wrapping_add))
 }
 
@@ -124,7 +133,9 @@ impl Results {
         let parsed = serde_json::from_str::<Self>(&text);
         let version = match &parsed {
             Ok(results) => Some(results.version),
-            Err(_) => serde_json::from_str::<Header>(&text).ok().map(|header| header.version),
+            Err(_) => serde_json::from_str::<Header>(&text)
+                .ok()
+                .map(|header| header.version),
         };
         if let Some(version) = version.filter(|version| *version != Self::VERSION) {
             return Err(Error::new(

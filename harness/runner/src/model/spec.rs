@@ -148,17 +148,31 @@ impl Requirements {
         let Some(device) = cuda.devices.first() else {
             return Some("needs a GPU; none is visible".into());
         };
-        if let Some((needed, why)) = self.capabilities.iter().find_map(|c| device.lacks.get_key_value(c)) {
+        if let Some((needed, why)) = self
+            .capabilities
+            .iter()
+            .find_map(|c| device.lacks.get_key_value(c))
+        {
             return Some(format!("needs {needed}: {why}"));
         }
         if let Some(cc) = self.cc.filter(|cc| device.cc < *cc) {
-            return Some(format!("needs compute capability {cc}; {} has {}", device.name, device.cc));
+            return Some(format!(
+                "needs compute capability {cc}; {} has {}",
+                device.name, device.cc
+            ));
         }
         if let Some(driver) = self.driver.filter(|driver| cuda.driver < *driver) {
-            return Some(format!("needs a driver for CUDA {driver}; this one is for {}", cuda.driver));
+            return Some(format!(
+                "needs a driver for CUDA {driver}; this one is for {}",
+                cuda.driver
+            ));
         }
         if cuda.devices.len() < self.devices {
-            return Some(format!("needs {} devices; {} visible", self.devices, cuda.devices.len()));
+            return Some(format!(
+                "needs {} devices; {} visible",
+                self.devices,
+                cuda.devices.len()
+            ));
         }
         (device.memory < self.memory).then(|| {
             let (needed, has) = (ByteSize(self.memory), ByteSize(device.memory));

@@ -24,7 +24,9 @@ impl FromStr for Version {
             Ok(&[major]) => Ok(Self(major, 0, 0)),
             Ok(&[major, minor]) => Ok(Self(major, minor, 0)),
             Ok(&[major, minor, patch] | &[major, minor, patch, _]) => Ok(Self(major, minor, patch)),
-            _ => Err(format!("`{text}` is not a version; write it like \"2025.4\"")),
+            _ => Err(format!(
+                "`{text}` is not a version; write it like \"2025.4\""
+            )),
         }
     }
 }
@@ -43,7 +45,10 @@ pub struct VersionRange {
 impl VersionRange {
     /// Whether `version` is inside. An unknown version is inside only the unbounded range.
     pub fn contains(self, version: Option<Version>) -> bool {
-        self.since.is_none_or(|since| version.is_some_and(|v| v >= since))
-            && self.before.is_none_or(|before| version.is_some_and(|v| v < before))
+        self.since
+            .is_none_or(|since| version.is_some_and(|v| v >= since))
+            && self
+                .before
+                .is_none_or(|before| version.is_some_and(|v| v < before))
     }
 }

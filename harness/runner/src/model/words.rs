@@ -29,7 +29,9 @@ macro_rules! serde_as_text {
         }
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+                String::deserialize(input)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
     };

@@ -60,6 +60,10 @@ pub struct LibtestOptions {
 impl LibtestOptions {
     /// The format that `--format` and `--quiet` ask for.
     pub fn format(&self) -> Format {
-        self.format.unwrap_or(if self.quiet { Format::Terse } else { Format::Pretty })
+        self.format.unwrap_or(if self.quiet {
+            Format::Terse
+        } else {
+            Format::Pretty
+        })
     }
 }

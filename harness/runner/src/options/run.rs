@@ -23,10 +23,15 @@ impl FromStr for Sanitize {
             "auto" => Ok(Self::Auto),
             "all" => Ok(Self::Tools(Tool::ALL.to_vec())),
             "none" => Ok(Self::Tools(Vec::new())),
-            "" => Err("no tool is named; write all, auto, none or a list such as memcheck,racecheck".into()),
+            "" => Err(
+                "no tool is named; write all, auto, none or a list such as memcheck,racecheck"
+                    .into(),
+            ),
             _ => {
-                let mut tools =
-                    text.split(',').map(|word| word.trim().parse()).collect::<Result<Vec<Tool>, _>>()?;
+                let mut tools = text
+                    .split(',')
+                    .map(|word| word.trim().parse())
+                    .collect::<Result<Vec<Tool>, _>>()?;
                 tools.sort();
                 tools.dedup();
                 Ok(Self::Tools(tools))
@@ -137,7 +142,10 @@ impl Options {
     /// The passes of a run with `tools`. Under an outer sanitizer, the native one is all there is.
     pub fn passes(&self, tools: &[Tool], has_outer: bool) -> Vec<Pass> {
         let native = (!self.no_native || has_outer).then_some(Pass::Native);
-        native.into_iter().chain(tools.iter().copied().map(Pass::Under)).collect()
+        native
+            .into_iter()
+            .chain(tools.iter().copied().map(Pass::Under))
+            .collect()
     }
 
     /// The most workers at once. Cargo's `[env]` may have set libtest's variable for `suites`.
@@ -145,12 +153,23 @@ impl Options {
         const VARIABLE: &str = "RUST_TEST_THREADS";
         let from_libtest = |text: String| {
             text.parse().map_err(|_| {
-                crate::Error::new(format!("{VARIABLE} is `{text}`"), "set it to a number above zero")
+                crate::Error::new(
+                    format!("{VARIABLE} is `{text}`"),
+                    "set it to a number above zero",
+                )
             })
         };
-        let of_cargo = suites.iter().flat_map(|suite| &suite.binary.env).find(|(name, _)| name == VARIABLE);
-        let set = of_cargo.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(VARIABLE));
-        let asked = self.test_threads.map(Ok).or_else(|| set?.into_string().ok().map(from_libtest));
+        let of_cargo = suites
+            .iter()
+            .flat_map(|suite| &suite.binary.env)
+            .find(|(name, _)| name == VARIABLE);
+        let set = of_cargo
+            .map(|(_, value)| value.clone())
+            .or_else(|| std::env::var_os(VARIABLE));
+        let asked = self
+            .test_threads
+            .map(Ok)
+            .or_else(|| set?.into_string().ok().map(from_libtest));
         Ok(asked
             .transpose()?
             .or_else(|| std::thread::available_parallelism().ok())

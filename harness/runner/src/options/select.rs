@@ -50,7 +50,10 @@ impl Selection {
             };
             (wanted.is_empty() || among(&wanted))
                 && (unwanted.is_empty() || !among(&unwanted))
-                && self.filter_regex.as_ref().is_none_or(|regex| regex.is_match(name))
+                && self
+                    .filter_regex
+                    .as_ref()
+                    .is_none_or(|regex| regex.is_match(name))
                 && (!self.ignored || test.ignored.is_some())
                 && !(self.exclude_should_panic && test.should_panic)
         }

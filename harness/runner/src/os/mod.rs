@@ -30,9 +30,15 @@ pub use unsupported::*;
 /// Kills the processes below `parent`, and tells what they were.
 pub fn end_children(parent: u32) -> Leftovers {
     let children = procfs::descendants(parent);
-    let child_uses_gpu = children.iter().any(|child| procfs::has_mapped(*child, "libcuda.so"));
+    let child_uses_gpu = children
+        .iter()
+        .any(|child| procfs::has_mapped(*child, "libcuda.so"));
     kill_descendants(parent);
-    Leftovers { children: children.len(), child_uses_gpu, threads: 0 }
+    Leftovers {
+        children: children.len(),
+        child_uses_gpu,
+        threads: 0,
+    }
 }
 
 /// How a child's standard streams are connected.

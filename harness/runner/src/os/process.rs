@@ -1,6 +1,8 @@
 use super::{Ready, Wiring, procfs, supervision};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+};
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -36,7 +38,13 @@ impl Process {
         }
         let child = command.spawn()?;
         supervision::watch(child.id(), true);
-        Ok(Self { child, channel, output, buffer: vec![0; 1 << 16].into(), status: None })
+        Ok(Self {
+            child,
+            channel,
+            output,
+            buffer: vec![0; 1 << 16].into(),
+            status: None,
+        })
     }
 
     /// Tells it, over its socket, by which descriptor we read its output.
@@ -54,10 +62,21 @@ impl Process {
 
     /// Waits until it has something for us, at most for `limit`.
     pub fn wait(&mut self, limit: Duration) -> Ready {
-        let open = [self.channel.as_ref().map(AsFd::as_fd), self.output.as_ref().map(AsFd::as_fd)];
-        let mut polled: Vec<_> = open.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        let open = [
+            self.channel.as_ref().map(AsFd::as_fd),
+            self.output.as_ref().map(AsFd::as_fd),
+        ];
+        let mut polled: Vec<_> = open
+            .iter()
+            .flatten()
+            .map(|fd| PollFd::new(fd, PollFlags::IN))
+            .collect();
         // With both closed it is on its way out, which nothing will tell us.
-        let limit = if polled.is_empty() { limit.min(Duration::from_millis(1)) } else { limit };
+        let limit = if polled.is_empty() {
+            limit.min(Duration::from_millis(1))
+        } else {
+            limit
+        };
         // A signal only ends the wait early.
         let _ = poll(&mut polled, Timespec::try_from(limit).ok().as_ref());
         let mut ready = polled.iter().map(|fd| !fd.revents().is_empty());
@@ -67,7 +86,11 @@ impl Process {
 
     /// Reads from a socket that is ready.
     pub fn read_channel(&mut self, into: &mut Vec<u8>) {
-        match self.channel.as_mut().map(|channel| channel.read(&mut self.buffer)) {
+        match self
+            .channel
+            .as_mut()
+            .map(|channel| channel.read(&mut self.buffer))
+        {
             Some(Ok(length @ 1..)) => into.extend_from_slice(&self.buffer[..length]),
             Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
             _ => self.channel = None,
@@ -78,7 +101,11 @@ impl Process {
     pub fn read_output(&mut self, mut take: impl FnMut(&[u8])) {
         // More than a pipe can hold, and still an end when something prints without pause.
         for _ in 0..32 {
-            match self.output.as_mut().map(|output| output.read(&mut self.buffer)) {
+            match self
+                .output
+                .as_mut()
+                .map(|output| output.read(&mut self.buffer))
+            {
                 Some(Ok(0)) => self.output = None,
                 Some(Ok(length)) => take(&self.buffer[..length]),
                 _ => break,
@@ -90,7 +117,10 @@ impl Process {
     pub fn has_exited(&self) -> bool {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         self.status.is_some()
-            || !matches!(waitid(WaitId::Pid(Pid::from_child(&self.child)), options), Ok(None))
+            || !matches!(
+                waitid(WaitId::Pid(Pid::from_child(&self.child)), options),
+                Ok(None)
+            )
     }
 
     /// Ends it and all that it started. Gives its status if it had ended by itself.
@@ -155,14 +185,22 @@ pub fn signal_of(status: ExitStatus) -> Option<i32> {
 
 /// Such as `SIGSEGV`.
 pub fn signal_name(signal: i32) -> String {
-    signal_hook::low_level::signal_name(signal).map_or_else(|| format!("signal {signal}"), String::from)
+    signal_hook::low_level::signal_name(signal)
+        .map_or_else(|| format!("signal {signal}"), String::from)
 }
 
 /// Makes a file of `bytes` that lasts as long as this process, and gives a path by which its children can open it.
 #[cfg(target_os = "linux")]
 pub fn share_in_memory(bytes: &[u8]) -> io::Result<String> {
     use std::os::fd::IntoRawFd;
-    let mut file = std::fs::File::from(rustix::fs::memfd_create("gputest", rustix::fs::MemfdFlags::CLOEXEC)?);
+    let mut file = std::fs::File::from(rustix::fs::memfd_create(
+        "gputest",
+        rustix::fs::MemfdFlags::CLOEXEC,
+    )?);
     io::Write::write_all(&mut file, bytes)?;
-    Ok(format!("/proc/{}/fd/{}", std::process::id(), file.into_raw_fd()))
+    Ok(format!(
+        "/proc/{}/fd/{}",
+        std::process::id(),
+        file.into_raw_fd()
+    ))
 }

@@ -21,7 +21,10 @@ pub fn is_alive(pid: u32) -> bool {
 
 /// The parent of a process.
 pub fn parent(pid: u32) -> Option<u32> {
-    stat_field(pid, 1)?.parse().ok().filter(|parent| *parent != 0)
+    stat_field(pid, 1)?
+        .parse()
+        .ok()
+        .filter(|parent| *parent != 0)
 }
 
 /// Whether this process ignores a signal below 32.
@@ -38,7 +41,10 @@ pub fn start_time(pid: u32) -> Option<String> {
 /// The words that a process was started with.
 pub fn command_line(pid: u32) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
+    String::from_utf8_lossy(&bytes)
+        .split_terminator('\0')
+        .map(String::from)
+        .collect()
 }
 
 /// Whether a process has mapped a file whose path contains `part`.
@@ -49,7 +55,9 @@ pub fn has_mapped(pid: u32, part: &str) -> bool {
 
 fn numbered_entries(folder: &str) -> Vec<u32> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }
 
 /// The threads of a process.
@@ -59,26 +67,41 @@ pub fn threads(pid: u32) -> Vec<u32> {
 
 /// The number of the system call that a thread is waiting in.
 pub fn system_call(thread: u32) -> Option<i64> {
-    fs::read_to_string(format!("/proc/{thread}/syscall")).ok()?.split(' ').next()?.parse().ok()
+    fs::read_to_string(format!("/proc/{thread}/syscall"))
+        .ok()?
+        .split(' ')
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// Whether a thread of the process is waiting for a device's driver.
 pub fn is_in_ioctl(pid: u32) -> bool {
     const IOCTL: i64 = if cfg!(target_arch = "x86_64") { 16 } else { 29 };
-    threads(pid).into_iter().any(|thread| system_call(thread) == Some(IOCTL))
+    threads(pid)
+        .into_iter()
+        .any(|thread| system_call(thread) == Some(IOCTL))
 }
 
 /// The living processes below `root`, whichever group or session they moved to.
 pub fn descendants(root: u32) -> Vec<u32> {
-    let all: Vec<_> =
-        numbered_entries("/proc").into_iter().filter_map(|pid| Some((pid, parent(pid)?))).collect();
+    let all: Vec<_> = numbered_entries("/proc")
+        .into_iter()
+        .filter_map(|pid| Some((pid, parent(pid)?)))
+        .collect();
     let mut found = vec![root];
     let mut next = 0;
     while let Some(&pid) = found.get(next) {
         found.extend(
-            all.iter().filter(|(child, parent)| *parent == pid && *child != root).map(|(child, _)| child),
+            all.iter()
+                .filter(|(child, parent)| *parent == pid && *child != root)
+                .map(|(child, _)| child),
         );
         next += 1;
     }
-    found.into_iter().skip(1).filter(|pid| is_alive(*pid)).collect()
+    found
+        .into_iter()
+        .skip(1)
+        .filter(|pid| is_alive(*pid))
+        .collect()
 }

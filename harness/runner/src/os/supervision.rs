@@ -27,7 +27,10 @@ pub(super) fn watch(group: u32, alive: bool) {
 pub fn serve_guardian() {
     let mut groups = HashSet::new();
     for line in io::stdin().lines().map_while(Result::ok) {
-        match line.split_at_checked(1).map(|(sign, group)| (sign, group.parse::<u32>())) {
+        match line
+            .split_at_checked(1)
+            .map(|(sign, group)| (sign, group.parse::<u32>()))
+        {
             Some(("+", Ok(group))) => groups.insert(group),
             Some((_, Ok(group))) => groups.remove(&group),
             _ => false,
@@ -64,22 +67,38 @@ impl Supervision {
         #[cfg(target_os = "linux")]
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         let signal = Arc::new(AtomicUsize::new(0));
-        let handle = |number| signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize);
+        let handle = |number| {
+            signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)
+        };
         // Under `nohup` it stays ignored.
         let hangup = Some(SIGHUP).filter(|signal| !procfs::ignores(*signal));
-        let handlers = [SIGINT, SIGTERM].into_iter().chain(hangup).map(handle).collect::<io::Result<_>>()?;
-        Ok(Self { guardian, signal, handlers, inherited })
+        let handlers = [SIGINT, SIGTERM]
+            .into_iter()
+            .chain(hangup)
+            .map(handle)
+            .collect::<io::Result<_>>()?;
+        Ok(Self {
+            guardian,
+            signal,
+            handlers,
+            inherited,
+        })
     }
 
     /// The signal that asked the run to end, if one has.
     pub fn interrupted(&self) -> Option<i32> {
-        i32::try_from(self.signal.load(Ordering::Relaxed)).ok().filter(|signal| *signal != 0)
+        i32::try_from(self.signal.load(Ordering::Relaxed))
+            .ok()
+            .filter(|signal| *signal != 0)
     }
 }
 
 impl Drop for Supervision {
     fn drop(&mut self) {
-        TO_GUARDIAN.lock().unwrap_or_else(PoisonError::into_inner).take();
+        TO_GUARDIAN
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
         let _ = self.guardian.wait();
         let (us, start) = (std::process::id(), Instant::now());
         while start.elapsed() < Duration::from_secs(5) {

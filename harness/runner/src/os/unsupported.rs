@@ -11,7 +11,9 @@ pub enum Process {}
 
 impl Process {
     pub fn spawn(_: Command, _: Wiring) -> io::Result<Self> {
-        Err(io::Error::other("workers need Linux or macOS; use `cargo test` here"))
+        Err(io::Error::other(
+            "workers need Linux or macOS; use `cargo test` here",
+        ))
     }
     pub fn channel(&mut self) -> Option<&std::fs::File> {
         match *self {}

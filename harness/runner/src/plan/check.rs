@@ -64,7 +64,11 @@ impl<'a> Check<'a> {
     /// The build that this pass runs.
     pub fn binary(&self) -> &'a Binary {
         let suite = self.test.suite;
-        suite.sanitized.as_ref().filter(|_| self.pass != Pass::Native).unwrap_or(&suite.binary)
+        suite
+            .sanitized
+            .as_ref()
+            .filter(|_| self.pass != Pass::Native)
+            .unwrap_or(&suite.binary)
     }
 
     /// Whether its binary has libtest's harness.
@@ -74,14 +78,18 @@ impl<'a> Check<'a> {
 
     /// Whether our library is preloaded into its libtest binary. No tool's pass is believed without.
     pub fn is_preloaded(&self) -> bool {
-        self.is_libtest() && (self.pass != Pass::Native || !self.test.suite.description.is_unwatched)
+        self.is_libtest()
+            && (self.pass != Pass::Native || !self.test.suite.description.is_unwatched)
     }
 
     /// The same check on changed terms.
     pub fn with(&self, change: impl FnOnce(&mut Terms)) -> Self {
         let mut terms = Terms::clone(&self.terms);
         change(&mut terms);
-        Self { terms: Arc::new(terms), ..self.clone() }
+        Self {
+            terms: Arc::new(terms),
+            ..self.clone()
+        }
     }
 
     /// A result for it with nothing but a status.
@@ -91,7 +99,12 @@ impl<'a> Check<'a> {
 
     /// The finding that it must have.
     pub fn expects(&self) -> Option<&'a Expect> {
-        self.test.spec.options.expect.as_ref().filter(|expect| self.pass == Pass::Under(expect.tool))
+        self.test
+            .spec
+            .options
+            .expect
+            .as_ref()
+            .filter(|expect| self.pass == Pass::Under(expect.tool))
     }
 
     /// Whether findings of `kind` are not held against it.
@@ -106,6 +119,9 @@ impl<'a> Check<'a> {
 
     /// Whether it can have `finding` and still pass.
     pub fn tolerates(&self, finding: &Finding) -> bool {
-        self.allows(finding.kind) || self.expects().is_some_and(|expect| expect.kind == finding.kind)
+        self.allows(finding.kind)
+            || self
+                .expects()
+                .is_some_and(|expect| expect.kind == finding.kind)
     }
 }

@@ -37,9 +37,16 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     /// Reads each suite's config.
     pub fn new(suites: &[Suite], options: &'a Options) -> Result<Self, Error> {
-        let config = |suite: &Suite| Config::find(options.config.as_deref(), &suite.binary.directory);
+        let config =
+            |suite: &Suite| Config::find(options.config.as_deref(), &suite.binary.directory);
         let configs = suites.iter().map(config).collect::<Result<_, _>>()?;
-        Ok(Self { options, configs, probe: None, version: None, outer: None })
+        Ok(Self {
+            options,
+            configs,
+            probe: None,
+            version: None,
+            outer: None,
+        })
     }
 
     /// The config of each suite.
@@ -49,8 +56,10 @@ impl<'a> Planner<'a> {
 
     /// Whether the native pass of `test` can use a GPU, so that one is worth looking for.
     pub fn may_use_gpu(&self, test: TestRef<'_>) -> bool {
-        role(test.spec, &self.configs[test.suite_index].settings(test.key(), Pass::Native, None))
-            != Role::Host
+        role(
+            test.spec,
+            &self.configs[test.suite_index].settings(test.key(), Pass::Native, None),
+        ) != Role::Host
     }
 
     /// The passes that a run would have, for a listing. None where the run would be refused, as its
@@ -58,7 +67,11 @@ impl<'a> Planner<'a> {
     pub fn foreseen_passes(&mut self) -> Vec<Pass> {
         let options = self.options;
         let (asked, is_auto) = (
-            if self.outer.is_some() { &[] } else { options.tools() },
+            if self.outer.is_some() {
+                &[]
+            } else {
+                options.tools()
+            },
             options.sanitize == Some(Sanitize::Auto),
         );
         let has_gpu = matches!(self.probe, None | Some(Probe::Present(_)));
@@ -66,10 +79,15 @@ impl<'a> Planner<'a> {
             .then(|| Sanitizer::find(options.sanitizer.as_deref()).ok())
             .flatten();
         self.version = sanitizer.map(|found| found.version);
-        if (options.require_gpu && !has_gpu) || (!asked.is_empty() && !is_auto && self.version.is_none()) {
+        if (options.require_gpu && !has_gpu)
+            || (!asked.is_empty() && !is_auto && self.version.is_none())
+        {
             return Vec::new();
         }
-        options.passes(if self.version.is_some() { asked } else { &[] }, self.outer.is_some())
+        options.passes(
+            if self.version.is_some() { asked } else { &[] },
+            self.outer.is_some(),
+        )
     }
 
     /// Decides one test under one pass.
@@ -77,19 +95,35 @@ impl<'a> Planner<'a> {
         // Under an outer sanitizer the pass is native in name only.
         let tool = pass.tool().or(self.outer.and_then(|outer| outer.tool));
         let config = &self.configs[test.suite_index];
-        let settings = config.settings(test.key(), tool.map_or(Pass::Native, Pass::Under), self.version);
+        let settings = config.settings(
+            test.key(),
+            tool.map_or(Pass::Native, Pass::Under),
+            self.version,
+        );
         match self.skip(test.spec, pass, tool, &settings) {
             Some(reason) => Decision::Skip(reason),
             None => Decision::Run(Box::new(self.terms(test, pass, tool, settings))),
         }
     }
 
-    fn skip(&self, spec: &TestSpec, pass: Pass, tool: Option<Tool>, settings: &Settings) -> Option<String> {
+    fn skip(
+        &self,
+        spec: &TestSpec,
+        pass: Pass,
+        tool: Option<Tool>,
+        settings: &Settings,
+    ) -> Option<String> {
         let selection = &self.options.selection;
-        if let Some(reason) =
-            spec.ignored.as_ref().filter(|_| !selection.ignored && !selection.include_ignored)
+        if let Some(reason) = spec
+            .ignored
+            .as_ref()
+            .filter(|_| !selection.ignored && !selection.include_ignored)
         {
-            return Some(if reason.is_empty() { IGNORED.into() } else { reason.clone() });
+            return Some(if reason.is_empty() {
+                IGNORED.into()
+            } else {
+                reason.clone()
+            });
         }
         if settings.skip.is_some() {
             return settings.skip.clone();
@@ -104,8 +138,16 @@ impl<'a> Planner<'a> {
             }
             _ => {}
         }
-        if let Some(expect) = spec.options.expect.as_ref().filter(|expect| pass != Pass::Under(expect.tool)) {
-            return Some(format!("expects a finding, so it runs only with --sanitize={}", expect.tool));
+        if let Some(expect) = spec
+            .options
+            .expect
+            .as_ref()
+            .filter(|expect| pass != Pass::Under(expect.tool))
+        {
+            return Some(format!(
+                "expects a finding, so it runs only with --sanitize={}",
+                expect.tool
+            ));
         }
         if (tool.is_some() || self.outer.is_some())
             && !self.options.include_heavy
@@ -113,10 +155,14 @@ impl<'a> Planner<'a> {
         {
             match spec.options.heavy.or(settings.heavy.map(|_| Heavy::Work)) {
                 Some(Heavy::ManagedMemory) => {
-                    return Some("uvm_heavy: too slow under a sanitizer; --include-heavy runs it".into());
+                    return Some(
+                        "uvm_heavy: too slow under a sanitizer; --include-heavy runs it".into(),
+                    );
                 }
                 Some(Heavy::Work) => {
-                    return Some("heavy: too slow under a sanitizer; --include-heavy runs it".into());
+                    return Some(
+                        "heavy: too slow under a sanitizer; --include-heavy runs it".into(),
+                    );
                 }
                 None => {}
             }
@@ -138,15 +184,28 @@ impl<'a> Planner<'a> {
             .map(|skip| skip.reason.clone())
     }
 
-    fn terms(&self, test: TestRef<'_>, pass: Pass, tool: Option<Tool>, settings: Settings) -> Terms {
+    fn terms(
+        &self,
+        test: TestRef<'_>,
+        pass: Pass,
+        tool: Option<Tool>,
+        settings: Settings,
+    ) -> Terms {
         let (spec, options) = (test.spec, &test.spec.options);
         let role = role(spec, &settings);
-        let limit =
-            settings.timeout.or(options.timeout).or(self.options.timeout).or(settings.default_timeout);
+        let limit = settings
+            .timeout
+            .or(options.timeout)
+            .or(self.options.timeout)
+            .or(settings.default_timeout);
         let limit = limit.or((spec.role != Role::Adopted).then_some(DEFAULT_TIMEOUT));
         let tool = tool.or(self.outer.map(|_| Tool::Racecheck));
-        let factor = tool.map_or(1, |tool| settings.timeout_factor.unwrap_or(timeout_factor(tool)));
-        let blocking_launches = settings.blocking_launches.unwrap_or(options.blocking_launches);
+        let factor = tool.map_or(1, |tool| {
+            settings.timeout_factor.unwrap_or(timeout_factor(tool))
+        });
+        let blocking_launches = settings
+            .blocking_launches
+            .unwrap_or(options.blocking_launches);
         Terms {
             limit: limit.map(|limit| limit.saturating_mul(factor)),
             allow: Allow {
@@ -159,8 +218,10 @@ impl<'a> Planner<'a> {
             exclusive: settings.exclusive.unwrap_or(options.exclusive),
             deadline: None,
             setup: Setup {
-                tool: tool
-                    .map_or_else(ToolSetup::default, |_| ToolSetup { blocking_launches, ..settings.tool }),
+                tool: tool.map_or_else(ToolSetup::default, |_| ToolSetup {
+                    blocking_launches,
+                    ..settings.tool
+                }),
                 env: settings.env,
                 allow_leaks_from: settings.allow_leaks_from,
                 isolated: self.options.isolate

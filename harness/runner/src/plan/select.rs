@@ -18,7 +18,10 @@ pub struct TestRef<'a> {
 impl<'a> TestRef<'a> {
     /// The result of not running it under `pass`.
     pub fn skipped(&self, pass: Pass, reason: impl Into<String>) -> TestResult {
-        TestResult { reason: Some(reason.into()), ..TestResult::new(self.key(), pass, Status::Skipped) }
+        TestResult {
+            reason: Some(reason.into()),
+            ..TestResult::new(self.key(), pass, Status::Skipped)
+        }
     }
 
     /// Its workspace-wide name.
@@ -40,12 +43,21 @@ pub struct Selected<'a> {
 
 fn matching<'a>(suites: &'a [Suite], selection: &Selection) -> Vec<TestRef<'a>> {
     let matches = selection.matcher();
-    let all = suites
-        .iter()
+    let all = suites.iter().enumerate().flat_map(|(index, suite)| {
+        suite
+            .description
+            .tests
+            .iter()
+            .map(move |spec| (index, suite, spec))
+    });
+    let all = all
         .enumerate()
-        .flat_map(|(index, suite)| suite.description.tests.iter().map(move |spec| (index, suite, spec)));
-    let all =
-        all.enumerate().map(|(id, (suite_index, suite, spec))| TestRef { suite, spec, suite_index, id });
+        .map(|(id, (suite_index, suite, spec))| TestRef {
+            suite,
+            spec,
+            suite_index,
+            id,
+        });
     all.filter(|test| matches(test.spec)).collect()
 }
 
@@ -54,12 +66,23 @@ pub fn select<'a>(suites: &'a [Suite], selection: &Selection) -> Result<Selected
     let mut tests = matching(suites, selection);
     let matched = tests.len();
     if let Some(wanted) = selection.shard {
-        let durations = selection.shard_durations.as_deref().map(Results::load).transpose()?;
+        let durations = selection
+            .shard_durations
+            .as_deref()
+            .map(Results::load)
+            .transpose()?;
         let keys: Vec<_> = tests.iter().map(TestRef::key).collect();
         let mut shards = shard::assign(&keys, wanted.count, durations.as_ref()).into_iter();
         tests.retain(|_| shards.next() == Some(wanted.index));
     }
-    Ok(Selected { tests, matched, total: suites.iter().map(|suite| suite.description.tests.len()).sum() })
+    Ok(Selected {
+        tests,
+        matched,
+        total: suites
+            .iter()
+            .map(|suite| suite.description.tests.len())
+            .sum(),
+    })
 }
 
 impl Selected<'_> {

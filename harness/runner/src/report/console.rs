@@ -1,4 +1,6 @@
-use super::{Event, Reporter, libtest_json, render_durations, render_failure, render_summary, tame};
+use super::{
+    Event, Reporter, libtest_json, render_durations, render_failure, render_summary, tame,
+};
 use crate::model::{Results, Status, TestResult, TestSpec, counted};
 use crate::options::{Color, Format, Options};
 use crate::plan::IGNORED;
@@ -61,7 +63,10 @@ impl<'a> Console<'a> {
     fn flush(&mut self) {
         if !self.pending.is_empty() {
             // A closed pipe must not cost the results files or the exit code.
-            let _ = self.out.write_all(self.pending.as_bytes()).and_then(|()| self.out.flush());
+            let _ = self
+                .out
+                .write_all(self.pending.as_bytes())
+                .and_then(|()| self.out.flush());
             self.pending.clear();
         }
     }
@@ -82,7 +87,11 @@ impl<'a> Console<'a> {
     }
 
     fn name(&self, result: &TestResult) -> String {
-        if self.names_binary { format!("{} {}", result.target(), result.label()) } else { result.label() }
+        if self.names_binary {
+            format!("{} {}", result.target(), result.label())
+        } else {
+            result.label()
+        }
     }
 
     fn finished(&mut self, result: &TestResult, spec: &TestSpec) {
@@ -124,17 +133,30 @@ impl<'a> Console<'a> {
     }
 
     fn successes(&mut self, results: &Results) {
-        let passed = || results.results.iter().filter(|result| result.status == Status::Passed);
+        let passed = || {
+            results
+                .results
+                .iter()
+                .filter(|result| result.status == Status::Passed)
+        };
         self.pending += "\nsuccesses:\n";
         for result in passed().filter(|result| !result.output.is_empty()) {
-            self.pending += &format!("\n---- {} stdout ----\n{}", self.name(result), tame(&result.output));
+            self.pending += &format!(
+                "\n---- {} stdout ----\n{}",
+                self.name(result),
+                tame(&result.output)
+            );
         }
         self.pending += "\nsuccesses:\n";
         passed().for_each(|result| self.pending += &format!("    {}\n", self.name(result)));
     }
 
     fn failures(&mut self, results: &Results) {
-        let failed: Vec<_> = results.results.iter().filter(|result| result.fails_run()).collect();
+        let failed: Vec<_> = results
+            .results
+            .iter()
+            .filter(|result| result.fails_run())
+            .collect();
         if failed.is_empty() {
             return;
         }
@@ -148,19 +170,25 @@ impl<'a> Console<'a> {
             .filter(|result| is_bare_error(result))
             .for_each(|result| *alike.entry(&result.reason).or_default() += 1);
         for result in &failed {
-            let Some(count) = (if is_bare_error(result) { alike.remove(&result.reason) } else { Some(1) })
-            else {
+            let Some(count) = (if is_bare_error(result) {
+                alike.remove(&result.reason)
+            } else {
+                Some(1)
+            }) else {
                 continue;
             };
             self.pending += &format!("\n---- {} stdout ----\n", self.name(result));
             self.styled(&render_failure(result));
             if count > 1 {
-                self.pending += &format!("The same goes for {}.\n", counted(count - 1, "other test"));
+                self.pending +=
+                    &format!("The same goes for {}.\n", counted(count - 1, "other test"));
             }
             self.flush();
         }
         self.pending += "\nfailures:\n";
-        failed.iter().for_each(|result| self.pending += &format!("    {}\n", self.name(result)));
+        failed
+            .iter()
+            .for_each(|result| self.pending += &format!("    {}\n", self.name(result)));
     }
 
     fn ended(&mut self, results: &Results) {
@@ -169,7 +197,9 @@ impl<'a> Console<'a> {
             eprintln!("warning: {error}");
         }
         match options.libtest.format() {
-            Format::Json => return self.pending += &libtest_json::ended(is_ok, tally, results.run.seconds),
+            Format::Json => {
+                return self.pending += &libtest_json::ended(is_ok, tally, results.run.seconds);
+            }
             Format::Terse if !self.marks.is_multiple_of(MARKS_IN_A_ROW) => self.pending.push('\n'),
             Format::Terse | Format::Pretty => {}
         }
@@ -182,8 +212,16 @@ impl<'a> Console<'a> {
         }
         self.styled(&render_summary(results));
         self.pending += "\ntest result: ";
-        self.paint(if is_ok { GREEN } else { RED }, if is_ok { "ok" } else { "FAILED" });
-        let Tally { passed, failed, ignored, filtered_out } = tally;
+        self.paint(
+            if is_ok { GREEN } else { RED },
+            if is_ok { "ok" } else { "FAILED" },
+        );
+        let Tally {
+            passed,
+            failed,
+            ignored,
+            filtered_out,
+        } = tally;
         let seconds = results.run.seconds;
         self.pending += &format!(
             ". {passed} passed; {failed} failed; {ignored} ignored; 0 measured; {filtered_out} filtered out; finished in {seconds:.2}s\n\n"
@@ -191,11 +229,15 @@ impl<'a> Console<'a> {
     }
 
     fn write_logfile(&self, results: &Results) -> Result<(), Error> {
-        let Some(path) = &self.options.libtest.logfile else { return Ok(()) };
+        let Some(path) = &self.options.libtest.logfile else {
+            return Ok(());
+        };
         let word = |result: &TestResult| match result.status {
             Status::Passed => "ok".into(),
             _ if result.fails_run() => "failed".into(),
-            _ => skip_reason(result).map_or("ignored".into(), |reason| format!("ignored: {reason}")),
+            _ => {
+                skip_reason(result).map_or("ignored".into(), |reason| format!("ignored: {reason}"))
+            }
         };
         files::replace(path, |out| {
             results
@@ -208,17 +250,27 @@ impl<'a> Console<'a> {
 
 /// Why a test was skipped, on one line, unless it was for a bare `#[ignore]`.
 fn skip_reason(result: &TestResult) -> Option<String> {
-    let reason = result.reason.as_ref().filter(|why| result.status == Status::Skipped && *why != IGNORED)?;
+    let reason = result
+        .reason
+        .as_ref()
+        .filter(|why| result.status == Status::Skipped && *why != IGNORED)?;
     Some(tame(reason).replace('\n', " "))
 }
 
 impl Reporter for Console<'_> {
     fn event(&mut self, event: Event<'_>) {
         match event {
-            Event::Planned { suites, results, filtered_out, seed } => {
+            Event::Planned {
+                suites,
+                results,
+                filtered_out,
+                seed,
+            } => {
                 (self.names_binary, self.planned, self.tally.filtered_out) =
                     (suites.len() > 1, results, filtered_out);
-                let seed = seed.map(|seed| format!(" (shuffle seed: {seed})")).unwrap_or_default();
+                let seed = seed
+                    .map(|seed| format!(" (shuffle seed: {seed})"))
+                    .unwrap_or_default();
                 self.pending += &match self.options.libtest.format() {
                     Format::Json => libtest_json::planned(results),
                     Format::Pretty | Format::Terse => {
@@ -230,7 +282,8 @@ impl Reporter for Console<'_> {
             Event::Ended(results) => self.ended(results),
             Event::Started { .. } | Event::Lull => {}
         }
-        if self.options.libtest.no_capture || !matches!(event, Event::Finished { .. } | Event::Started { .. })
+        if self.options.libtest.no_capture
+            || !matches!(event, Event::Finished { .. } | Event::Started { .. })
         {
             self.flush();
         }

@@ -15,8 +15,15 @@ pub fn render_failure(result: &TestResult) -> String {
     // A panic has printed its own message, and findings speak for themselves.
     let (first, rest) = reason.split_once('\n').unwrap_or((&reason, ""));
     let is_told = |part: &str| result.status == Status::Failed && text.contains(part);
-    let reason = if first.starts_with(&format!("{} found: ", result.tool)) { rest } else { &reason };
-    let reason = reason.split_inclusive('\n').skip_while(|line| is_told(line.trim_end())).collect::<String>();
+    let reason = if first.starts_with(&format!("{} found: ", result.tool)) {
+        rest
+    } else {
+        &reason
+    };
+    let reason = reason
+        .split_inclusive('\n')
+        .skip_while(|line| is_told(line.trim_end()))
+        .collect::<String>();
     for finding in &result.findings {
         text += &render_finding(finding, result.location.as_ref());
     }
@@ -31,6 +38,11 @@ pub fn render_failure(result: &TestResult) -> String {
             .map_or(note.as_str(), |(first, _)| first);
         text += &format!("{BOLD}note{BOLD:#}: {}\n", tame(note));
     }
-    text.extend(result.rerun.iter().map(|command| format!("{BOLD}rerun{BOLD:#}: {}\n", tame(command))));
+    text.extend(
+        result
+            .rerun
+            .iter()
+            .map(|command| format!("{BOLD}rerun{BOLD:#}: {}\n", tame(command))),
+    );
     text
 }

@@ -6,19 +6,28 @@ use crate::model::{Status, TestResult};
 use serde_json::json;
 
 pub fn planned(count: usize) -> String {
-    format!("{}\n", json!({"type": "suite", "event": "started", "test_count": count}))
+    format!(
+        "{}\n",
+        json!({"type": "suite", "event": "started", "test_count": count})
+    )
 }
 
 pub fn finished(name: &str, result: &TestResult) -> String {
-    let mut event = json!({"type": "test", "name": name, "event": "ok", "exec_time": result.seconds});
+    let mut event =
+        json!({"type": "test", "name": name, "event": "ok", "exec_time": result.seconds});
     if result.fails_run() {
         event["event"] = "failed".into();
-        event["stdout"] = anstream::adapter::strip_str(&render_failure(result)).to_string().into();
+        event["stdout"] = anstream::adapter::strip_str(&render_failure(result))
+            .to_string()
+            .into();
     } else if result.status != Status::Passed {
         event["event"] = "ignored".into();
         event["message"] = result.reason.clone().into();
     }
-    format!("{}\n{event}\n", json!({"type": "test", "event": "started", "name": name}))
+    format!(
+        "{}\n{event}\n",
+        json!({"type": "test", "event": "started", "name": name})
+    )
 }
 
 pub fn ended(is_ok: bool, tally: Tally, seconds: f64) -> String {

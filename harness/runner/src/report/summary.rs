@@ -20,15 +20,25 @@ pub fn render_summary(results: &Results) -> String {
     lines.extend(capped(skips(all)));
     lines.extend(waived(all));
     let remarks = all.iter().filter(|result| !result.status.is_failure());
-    let remarks =
-        grouped(remarks.flat_map(|result| result.notes.iter().map(move |note| (note.as_str(), result))));
+    let remarks = grouped(
+        remarks.flat_map(|result| result.notes.iter().map(move |note| (note.as_str(), result))),
+    );
     let notes = capped(remarks)
         .chain(own_pools(results))
         .chain(results.run.outer.map(outer))
         .chain(results.notes.iter().cloned());
     lines.extend(notes.map(|note| format!("{BOLD}note{BOLD:#}: {}", tame(&note))));
-    lines.extend(results.problems.iter().map(|problem| format!("{ERROR}error{ERROR:#}: {}", tame(problem))));
-    if lines.is_empty() { String::new() } else { format!("\n{}\n", lines.join("\n")) }
+    lines.extend(
+        results
+            .problems
+            .iter()
+            .map(|problem| format!("{ERROR}error{ERROR:#}: {}", tame(problem))),
+    );
+    if lines.is_empty() {
+        String::new()
+    } else {
+        format!("\n{}\n", lines.join("\n"))
+    }
 }
 
 fn capped(mut lines: Vec<String>) -> impl Iterator<Item = String> {
@@ -42,7 +52,10 @@ fn capped(mut lines: Vec<String>) -> impl Iterator<Item = String> {
 fn coverage(all: &[TestResult], pass: Pass) -> String {
     let own = || all.iter().filter(move |result| result.tool == pass);
     let count = |status| own().filter(|result| result.status == status).count();
-    let counts = Status::ALL[1..].iter().chain([&Status::Skipped]).map(|status| (count(*status), status));
+    let counts = Status::ALL[1..]
+        .iter()
+        .chain([&Status::Skipped])
+        .map(|status| (count(*status), status));
     let counts = counts
         .filter(|(count, status)| *count > 0 || **status == Status::Passed)
         .map(|(count, status)| format!("{count} {status}"));
@@ -64,7 +77,11 @@ fn coverage(all: &[TestResult], pass: Pass) -> String {
             .count();
         line += &format!(
             " ({with_work} of the passes launch a kernel{})",
-            if is_racecheck { " with shared memory" } else { "" }
+            if is_racecheck {
+                " with shared memory"
+            } else {
+                ""
+            }
         );
     }
     line
@@ -76,7 +93,9 @@ fn skips(all: &[TestResult]) -> Vec<String> {
         .iter()
         .filter(|result| result.status == Status::Skipped)
         .filter_map(|result| result.reason.as_deref());
-    reasons.filter(|reason| *reason != IGNORED).for_each(|reason| *by_reason.entry(reason).or_default() += 1);
+    reasons
+        .filter(|reason| *reason != IGNORED)
+        .for_each(|reason| *by_reason.entry(reason).or_default() += 1);
     let mut by_reason: Vec<_> = by_reason.into_iter().collect();
     by_reason.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     by_reason
@@ -91,13 +110,20 @@ fn waived(all: &[TestResult]) -> Vec<String> {
             .filter(|count| *count > 0)
             .map(|count| counted(count, "test"))
     };
-    let records = counted(all.iter().map(|result| result.waived.records).sum::<u64>(), "record");
+    let records = counted(
+        all.iter().map(|result| result.waived.records).sum::<u64>(),
+        "record",
+    );
     let known = counted(
-        all.iter().flat_map(|result| &result.findings).filter(|finding| finding.known).count(),
+        all.iter()
+            .flat_map(|result| &result.findings)
+            .filter(|finding| finding.known)
+            .count(),
         "known finding",
     );
     let lines = [
-        tests(|result| result.waived.records > 0).map(|tests| format!("  allowed: {records} in {tests}")),
+        tests(|result| result.waived.records > 0)
+            .map(|tests| format!("  allowed: {records} in {tests}")),
         tests(|result| result.waived.exclusions > 0)
             .map(|tests| format!(" excluded: {tests} ran with kernels excluded by the config")),
         tests(|result| result.waived.suppressions)
@@ -113,7 +139,11 @@ fn grouped<'a>(notes: impl Iterator<Item = (&'a str, &'a TestResult)>) -> Vec<St
     let mut by_text = BTreeMap::<&str, Vec<&TestResult>>::new();
     notes.for_each(|(text, result)| by_text.entry(text).or_default().push(result));
     let line = |(text, results): (&str, Vec<&TestResult>)| {
-        let names: Vec<_> = results.iter().take(3).map(|result| result.label()).collect();
+        let names: Vec<_> = results
+            .iter()
+            .take(3)
+            .map(|result| result.label())
+            .collect();
         let more = if results.len() > names.len() {
             format!(" and {} more", results.len() - names.len())
         } else {
@@ -127,10 +157,12 @@ fn grouped<'a>(notes: impl Iterator<Item = (&'a str, &'a TestResult)>) -> Vec<St
 fn own_pools(results: &Results) -> Vec<String> {
     const TEXT: &str = "seems to run on a library's own pool, where memcheck sees no bounds; \
         turn the pool off with `env` or `sanitizer-features` in gputest.toml";
-    let pooled = results
-        .results
-        .iter()
-        .filter(|result| result.profile.as_ref().is_some_and(|profile| profile.own_pool));
+    let pooled = results.results.iter().filter(|result| {
+        result
+            .profile
+            .as_ref()
+            .is_some_and(|profile| profile.own_pool)
+    });
     grouped(pooled.map(|result| (TEXT, result)))
 }
 

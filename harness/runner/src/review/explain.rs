@@ -50,8 +50,9 @@ impl<'a> Reviewer<'a> {
             && result.findings.is_empty()
             && !result.device_fault;
         let by_itself = match may_have_met && !check.terms.exclusive {
-            true => check
-                .with(|terms| (terms.exclusive, terms.deadline) = (true, Some(Instant::now() + PATIENCE))),
+            true => check.with(|terms| {
+                (terms.exclusive, terms.deadline) = (true, Some(Instant::now() + PATIENCE))
+            }),
             false => check.clone(),
         };
         let worth_confirming = (may_have_met || !earlier.is_empty())
@@ -60,7 +61,9 @@ impl<'a> Reviewer<'a> {
             && !(echoes_memcheck && check.pass != Pass::Native);
         if worth_confirming
             && self.take_confirmation()
-            && self.alone(&by_itself).is_some_and(|alone| !alone.status.is_failure())
+            && self
+                .alone(&by_itself)
+                .is_some_and(|alone| !alone.status.is_failure())
         {
             self.add_order(&by_itself, earlier, &mut result);
             return result;
@@ -81,29 +84,50 @@ impl<'a> Reviewer<'a> {
             .records()
             .iter()
             .any(|record| record.finding.message.contains("StreamAttachMemAsync"));
-        if !refused || result.findings.iter().any(|finding| finding.kind != Kind::ApiError) {
+        if !refused
+            || result
+                .findings
+                .iter()
+                .any(|finding| finding.kind != Kind::ApiError)
+        {
             return None;
         }
-        let mut again = self
-            .alone(&evidence.check.with(|terms| terms.setup.tool.flags.push(Flag::new("--padding", "0"))))?;
+        let mut again = self.alone(
+            &evidence
+                .check
+                .with(|terms| terms.setup.tool.flags.push(Flag::new("--padding", "0"))),
+        )?;
         // Any other call that failed did so for a reason of its own.
-        let others =
-            result.findings.iter().filter(|finding| !finding.message.contains("StreamAttachMemAsync"));
+        let others = result
+            .findings
+            .iter()
+            .filter(|finding| !finding.message.contains("StreamAttachMemAsync"));
         if !again.status.is_failure() && others.count() > 0 {
             return None;
         }
-        again
-            .notes
-            .push("checked without --padding, which makes the driver refuse cuStreamAttachMemAsync".into());
+        again.notes.push(
+            "checked without --padding, which makes the driver refuse cuStreamAttachMemAsync"
+                .into(),
+        );
         Some(again)
     }
 
     /// The driver takes one subscriber, so our tracer keeps out a test's own use of CUPTI.
     fn without_tracer(&self, evidence: &Evidence<'a>, result: &TestResult) -> Option<TestResult> {
-        let said = [result.reason.as_deref().unwrap_or_default(), &evidence.output];
-        evidence.done()?.trace.as_ref().filter(|_| said.iter().any(|text| text.contains("CUPTI_ERROR_")))?;
+        let said = [
+            result.reason.as_deref().unwrap_or_default(),
+            &evidence.output,
+        ];
+        evidence
+            .done()?
+            .trace
+            .as_ref()
+            .filter(|_| said.iter().any(|text| text.contains("CUPTI_ERROR_")))?;
         let again = self.alone(&evidence.check.with(|terms| terms.setup.untraced = true))?;
-        Some(noted(again, "run again without our tracer, which keeps CUPTI out"))
+        Some(noted(
+            again,
+            "run again without our tracer, which keeps CUPTI out",
+        ))
     }
 
     /// Our own other workers may be what filled the GPU, or what upset a measurement of its time.
@@ -114,11 +138,24 @@ impl<'a> Reviewer<'a> {
         earlier: &[Earlier<'a>],
     ) -> Option<TestResult> {
         let check = &evidence.check;
-        let lacks_memory = result.reason.iter().chain(&result.notes).any(|text| is_out_of_memory(text))
-            && result.findings.iter().all(|finding| is_out_of_memory(&finding.message));
+        let lacks_memory = result
+            .reason
+            .iter()
+            .chain(&result.notes)
+            .any(|text| is_out_of_memory(text))
+            && result
+                .findings
+                .iter()
+                .all(|finding| is_out_of_memory(&finding.message));
         let (what, fix) = match evidence.shared_gpu {
-            true if lacks_memory => ("ran out of GPU memory", "declare `requires(memory = \"…\")`"),
-            true if result.findings.is_empty() && !result.device_fault && self.times_gpu(evidence) => {
+            true if lacks_memory => (
+                "ran out of GPU memory",
+                "declare `requires(memory = \"…\")`",
+            ),
+            true if result.findings.is_empty()
+                && !result.device_fault
+                && self.times_gpu(evidence) =>
+            {
                 ("timed the GPU and failed", "mark it `exclusive`")
             }
             _ => return None,
@@ -138,27 +175,39 @@ impl<'a> Reviewer<'a> {
             && !context.options.no_native
             && evidence.done().is_some()
             && evidence.seconds < LONGEST_CONFIRMATION;
-        if let (None, true, Decision::Run(terms)) =
-            (context.times_gpu(test.id), can_trace, context.planner.decide(test, Pass::Native))
-            && evidence.check.pass != Pass::Native
+        if let (None, true, Decision::Run(terms)) = (
+            context.times_gpu(test.id),
+            can_trace,
+            context.planner.decide(test, Pass::Native),
+        ) && evidence.check.pass != Pass::Native
             && self.take_confirmation()
         {
-            self.rerun(&[Check { test, pass: Pass::Native, terms: terms.into() }]);
+            self.rerun(&[Check {
+                test,
+                pass: Pass::Native,
+                terms: terms.into(),
+            }]);
         }
         context.times_gpu(test.id) == Some(true)
     }
 
     fn take_confirmation(&self) -> bool {
         self.confirmations
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
+                left.checked_sub(1)
+            })
             .is_ok()
     }
 
     /// racecheck dies, reporting nothing, when a module is unloaded under its racing kernel.
     fn with_blocking_launches(&self, check: &Check<'a>, result: &TestResult) -> Option<TestResult> {
         let segfaulted = result.status == Status::Crashed
-            && result.reason.as_ref().is_some_and(|why| why.contains("SIGSEGV"));
-        if check.pass != Pass::Under(Tool::Racecheck) || !segfaulted || !result.findings.is_empty() {
+            && result
+                .reason
+                .as_ref()
+                .is_some_and(|why| why.contains("SIGSEGV"));
+        if check.pass != Pass::Under(Tool::Racecheck) || !segfaulted || !result.findings.is_empty()
+        {
             return None;
         }
         let again = self
@@ -172,9 +221,16 @@ impl<'a> Reviewer<'a> {
 
     /// Before 2025.4.1 memcheck overlooks that a new blocking stream follows the null stream.
     fn with_ordered_streams(&self, check: &Check<'a>, result: &TestResult) -> Option<TestResult> {
-        let affected = self.context.planner.version.is_some_and(|version| version < Version(2025, 4, 1));
+        let affected = self
+            .context
+            .planner
+            .version
+            .is_some_and(|version| version < Version(2025, 4, 1));
         let only_order = !result.findings.is_empty()
-            && result.findings.iter().all(|finding| finding.kind == Kind::StreamOrder);
+            && result
+                .findings
+                .iter()
+                .all(|finding| finding.kind == Kind::StreamOrder);
         if !affected || !only_order || check.is_libtest() || check.expects().is_some() {
             return None;
         }
@@ -182,7 +238,8 @@ impl<'a> Reviewer<'a> {
             .alone(&check.with(|terms| terms.setup.order_streams = true))
             .filter(|again| again.status == Status::Passed)?;
         // The pass must be owed to the ordering, not to chance or to running alone.
-        self.alone(check).filter(|plain| plain.status.is_failure())?;
+        self.alone(check)
+            .filter(|plain| plain.status.is_failure())?;
         Some(noted(
             again,
             "this memcheck overlooks that a new blocking stream follows the null stream; checked with that order spelt out",
@@ -194,23 +251,33 @@ impl<'a> Reviewer<'a> {
         if self.context.planner.outer.is_some() {
             return;
         }
-        let Decision::Run(terms) = self.context.planner.decide(check.test, Pass::MEMCHECK) else { return };
+        let Decision::Run(terms) = self.context.planner.decide(check.test, Pass::MEMCHECK) else {
+            return;
+        };
         if let Err(error) = self.context.sanitizer() {
-            return result
-                .notes
-                .push(format!("memcheck could tell where, but {}; {}", error.cause, error.fix));
+            return result.notes.push(format!(
+                "memcheck could tell where, but {}; {}",
+                error.cause, error.fix
+            ));
         }
-        let Some(memcheck) =
-            self.alone(&Check { test: check.test, pass: Pass::MEMCHECK, terms: Arc::from(terms) })
-        else {
+        let Some(memcheck) = self.alone(&Check {
+            test: check.test,
+            pass: Pass::MEMCHECK,
+            terms: Arc::from(terms),
+        }) else {
             return;
         };
         if !memcheck.findings.is_empty() {
-            result
-                .findings
-                .retain(|finding| matches!(finding.kind, Kind::Race | Kind::Uninitialized | Kind::Barrier));
+            result.findings.retain(|finding| {
+                matches!(
+                    finding.kind,
+                    Kind::Race | Kind::Uninitialized | Kind::Barrier
+                )
+            });
             result.findings.extend(memcheck.findings);
-            result.notes.push("it was run again under memcheck, to find where".into());
+            result
+                .notes
+                .push("it was run again under memcheck, to find where".into());
         }
     }
 }

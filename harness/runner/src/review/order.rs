@@ -16,19 +16,39 @@ fn is_short(tests: &[Earlier<'_>]) -> bool {
 pub(super) fn name_order<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 10;
     let hidden = names.len().saturating_sub(SHOWN);
-    let shown = names.skip(hidden).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-    if hidden == 0 { shown } else { format!("{}, then {shown}", counted(hidden, "other test")) }
+    let shown = names
+        .skip(hidden)
+        .map(|name| format!("`{name}`"))
+        .collect::<Vec<_>>()
+        .join(", ");
+    if hidden == 0 {
+        shown
+    } else {
+        format!("{}, then {shown}", counted(hidden, "other test"))
+    }
 }
 
 impl<'a> Reviewer<'a> {
     /// The result of `check` after `earlier`, unless running those again would take too long.
     pub(super) fn replay(&self, earlier: &[Earlier<'a>], check: &Check<'a>) -> Option<TestResult> {
-        let checks: Vec<_> = earlier.iter().map(|(earlier, _)| earlier).chain([check]).cloned().collect();
-        is_short(earlier).then(|| self.result_after(&checks)).flatten()
+        let checks: Vec<_> = earlier
+            .iter()
+            .map(|(earlier, _)| earlier)
+            .chain([check])
+            .cloned()
+            .collect();
+        is_short(earlier)
+            .then(|| self.result_after(&checks))
+            .flatten()
     }
 
     /// Adds why `check` failed after `earlier`, though it passes alone.
-    pub(super) fn add_order(&self, check: &Check<'a>, earlier: &[Earlier<'a>], result: &mut TestResult) {
+    pub(super) fn add_order(
+        &self,
+        check: &Check<'a>,
+        earlier: &[Earlier<'a>],
+        result: &mut TestResult,
+    ) {
         result.reason = Some(format!(
             "{}\n{}",
             result.reason.as_deref().unwrap_or_default(),
@@ -39,7 +59,8 @@ impl<'a> Reviewer<'a> {
     fn explain_order(&self, check: &Check<'a>, earlier: &[Earlier<'a>]) -> String {
         let order = |tests: &[Earlier<'a>]| name_order(tests.iter().map(|(check, _)| check.name()));
         let fails_after = |tests: &[Earlier<'a>]| {
-            self.replay(tests, check).is_some_and(|result| result.status.is_failure())
+            self.replay(tests, check)
+                .is_some_and(|result| result.status.is_failure())
         };
         let flaky = || {
             let before = if earlier.is_empty() {
@@ -47,7 +68,9 @@ impl<'a> Reviewer<'a> {
             } else {
                 format!(". It had failed after {}", order(earlier))
             };
-            format!("it passed when it was run again, so it is flaky or was disturbed; {KEEP_APART}{before}")
+            format!(
+                "it passed when it was run again, so it is flaky or was disturbed; {KEEP_APART}{before}"
+            )
         };
         if !is_short(earlier) {
             return format!(

@@ -7,8 +7,15 @@ use std::collections::VecDeque;
 
 /// A session in which `checks` could not be run.
 pub(super) fn not_run<'a>(checks: impl IntoIterator<Item = Check<'a>>, why: &str) -> Session<'a> {
-    let evidence = |check| Evidence { end: End::NotRun(why.into()), ..Evidence::new(check, 0.0) };
-    Session { ran: checks.into_iter().map(evidence).collect(), close: Close::Early, ..Session::new(0, 0) }
+    let evidence = |check| Evidence {
+        end: End::NotRun(why.into()),
+        ..Evidence::new(check, 0.0)
+    };
+    Session {
+        ran: checks.into_iter().map(evidence).collect(),
+        close: Close::Early,
+        ..Session::new(0, 0)
+    }
 }
 
 impl<'a> Reviewer<'a> {
@@ -27,8 +34,17 @@ impl<'a> Reviewer<'a> {
     }
 
     fn rerun_some(&self, left: &mut VecDeque<Check<'a>>) -> Result<Session<'a>, StartFailure> {
-        let mut worker = Worker::start(self.context, left.make_contiguous(), self.device, None, &|| false)?;
-        while let Some(check) = left.front().filter(|check| worker.is_fit() && worker.can_run(check)) {
+        let mut worker = Worker::start(
+            self.context,
+            left.make_contiguous(),
+            self.device,
+            None,
+            &|| false,
+        )?;
+        while let Some(check) = left
+            .front()
+            .filter(|check| worker.is_fit() && worker.can_run(check))
+        {
             worker.run(check.clone(), &|_| {});
             left.pop_front();
         }
@@ -38,12 +54,21 @@ impl<'a> Reviewer<'a> {
     /// The result of the last of `checks` when they run in this order. `None` if the run ends first.
     pub(super) fn result_after(&self, checks: &[Check<'a>]) -> Option<TestResult> {
         let id = checks.last()?.test.id;
-        let holds_it =
-            |session: &Session<'_>| session.ran.iter().rposition(|evidence| evidence.check.test.id == id);
-        let (slot, mut session) =
-            self.rerun(checks).into_iter().rev().find_map(|session| Some((holds_it(&session)?, session)))?;
+        let holds_it = |session: &Session<'_>| {
+            session
+                .ran
+                .iter()
+                .rposition(|evidence| evidence.check.test.id == id)
+        };
+        let (slot, mut session) = self
+            .rerun(checks)
+            .into_iter()
+            .rev()
+            .find_map(|session| Some((holds_it(&session)?, session)))?;
         if session.ran.len() == 1 || session.suspects.contains(&slot) {
-            session.ran[slot].findings.absorb(std::mem::take(&mut session.strays));
+            session.ran[slot]
+                .findings
+                .absorb(std::mem::take(&mut session.strays));
         }
         match self.judge(&session, slot) {
             Ruling::Final(result) => Some(result),

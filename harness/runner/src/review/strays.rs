@@ -21,17 +21,31 @@ fn drop_false_leaks(session: &mut Session<'_>) {
 
 /// Whether a test is worth trying first for a leak that names nobody.
 fn is_likely_to_leak(evidence: &Evidence<'_>) -> bool {
-    let own = || evidence.findings.records().iter().map(|record| &record.finding);
+    let own = || {
+        evidence
+            .findings
+            .records()
+            .iter()
+            .map(|record| &record.finding)
+    };
     let awaits_leak = evidence.check.tolerates(&Finding::new(Kind::Leak, ""))
         && !own().any(|finding| finding.kind == Kind::Leak);
     // A kernel that is ended for a bad access to its heap block never frees it.
-    awaits_leak || own().flat_map(|finding| &finding.details).any(|line| line.contains("device heap"))
+    awaits_leak
+        || own()
+            .flat_map(|finding| &finding.details)
+            .any(|line| line.contains("device heap"))
 }
 
 /// Whether `owners` account for a stray. Leaks must add up, as several tests may leak at one place.
 fn explain(owners: &[(usize, Findings)], stray: &Finding) -> bool {
     let count: u64 = owners.iter().map(|(_, own)| own.count_at(stray)).sum();
-    count >= if stray.kind == Kind::Leak { stray.count } else { 1 }
+    count
+        >= if stray.kind == Kind::Leak {
+            stray.count
+        } else {
+            1
+        }
 }
 
 impl<'a> Reviewer<'a> {
@@ -39,14 +53,34 @@ impl<'a> Reviewer<'a> {
     pub(super) fn place_strays(&self, session: &mut Session<'a>) -> BTreeSet<usize> {
         drop_false_leaks(session);
         let mut strays = std::mem::take(&mut session.strays);
-        let Some(last) = session.ran.len().checked_sub(1) else { return BTreeSet::new() };
-        if strays.records().iter().any(|record| record.finding.kind == Kind::Leak) {
-            let likely = session.ran.iter().enumerate().filter(|(_, evidence)| is_likely_to_leak(evidence));
+        let Some(last) = session.ran.len().checked_sub(1) else {
+            return BTreeSet::new();
+        };
+        if strays
+            .records()
+            .iter()
+            .any(|record| record.finding.kind == Kind::Leak)
+        {
+            let likely = session
+                .ran
+                .iter()
+                .enumerate()
+                .filter(|(_, evidence)| is_likely_to_leak(evidence));
             session.suspects.extend(likely.map(|(slot, _)| slot));
         }
         let suspects: Vec<usize> = session.suspects.iter().copied().collect();
-        let all_allow = |kind| session.ran.iter().all(|evidence| evidence.check.allows(kind));
-        if last == 0 || strays.records().iter().all(|record| all_allow(record.finding.kind)) {
+        let all_allow = |kind| {
+            session
+                .ran
+                .iter()
+                .all(|evidence| evidence.check.allows(kind))
+        };
+        if last == 0
+            || strays
+                .records()
+                .iter()
+                .all(|record| all_allow(record.finding.kind))
+        {
             session.ran[last].findings.absorb(strays);
             return BTreeSet::new();
         }
@@ -54,16 +88,34 @@ impl<'a> Reviewer<'a> {
         // Running a flood, a hang or a crash again would cost as much again, and it fails either way.
         let ended_badly = !matches!(session.ran[last].end, End::Finished(_) | End::Unfinished)
             && suspects.last() == Some(&last);
-        let found =
-            self.owners(session, &suspects[..suspects.len() - usize::from(ended_badly)]).and_then(|owners| {
+        let found = self
+            .owners(
+                session,
+                &suspects[..suspects.len() - usize::from(ended_badly)],
+            )
+            .and_then(|owners| {
                 let is_settled = ended_badly
                     || suspects == everyone
-                    || strays.records().iter().all(|record| explain(&owners, &record.finding));
-                if is_settled { Some(owners) } else { self.owners_by_halves(session, &everyone) }
+                    || strays
+                        .records()
+                        .iter()
+                        .all(|record| explain(&owners, &record.finding));
+                if is_settled {
+                    Some(owners)
+                } else {
+                    self.owners_by_halves(session, &everyone)
+                }
             });
         let Some(owners) = found else {
-            let what = strays.records().first().map_or("", |record| &record.finding.message);
-            let log = session.log.as_ref().map(|log| format!("; see {}", log.display())).unwrap_or_default();
+            let what = strays
+                .records()
+                .first()
+                .map_or("", |record| &record.finding.message);
+            let log = session
+                .log
+                .as_ref()
+                .map(|log| format!("; see {}", log.display()))
+                .unwrap_or_default();
             session.close = Close::Unchecked(format!(
                 "a test of its worker has a finding ({what}), and the reruns to tell which could not be finished{log}"
             ));
@@ -83,16 +135,23 @@ impl<'a> Reviewer<'a> {
     /// No test makes these by itself. They still fail the run.
     fn charge_unowned(session: &mut Session<'a>, strays: Findings, suspects: &[usize]) {
         let can_fail = |slot: &usize| {
-            strays.records().iter().any(|record| !session.ran[*slot].check.tolerates(&record.finding))
+            strays
+                .records()
+                .iter()
+                .any(|record| !session.ran[*slot].check.tolerates(&record.finding))
         };
         let last = session.ran.len() - 1;
-        let slot =
-            suspects.iter().copied().rfind(can_fail).or_else(|| (0..=last).rfind(can_fail)).unwrap_or(last);
+        let slot = suspects
+            .iter()
+            .copied()
+            .rfind(can_fail)
+            .or_else(|| (0..=last).rfind(can_fail))
+            .unwrap_or(last);
         if !suspects.contains(&slot) {
             let names = name_order(session.ran.iter().map(|evidence| evidence.check.name()));
-            session.ran[slot]
-                .notes
-                .push(format!("no test gives this finding alone; it came from these together: {names}"));
+            session.ran[slot].notes.push(format!(
+                "no test gives this finding alone; it came from these together: {names}"
+            ));
         }
         session.ran[slot].findings.absorb(strays);
     }
@@ -104,12 +163,18 @@ impl<'a> Reviewer<'a> {
 
     /// Those of `slots` that make strays by themselves, each with its own. `None` if a rerun told nothing.
     fn owners(&self, session: &Session<'a>, slots: &[usize]) -> Option<Owners> {
-        let checks: Vec<Check<'a>> = slots.iter().map(|slot| session.ran[*slot].check.clone()).collect();
+        let checks: Vec<Check<'a>> = slots
+            .iter()
+            .map(|slot| session.ran[*slot].check.clone())
+            .collect();
         let (mut owners, mut left) = (Vec::new(), slots);
         // The sessions of a rerun take its checks in order.
         for mut again in self.rerun(&checks) {
             if self.context.interrupted().is_some()
-                || again.ran.iter().any(|evidence| matches!(evidence.end, End::NotRun(_)))
+                || again
+                    .ran
+                    .iter()
+                    .any(|evidence| matches!(evidence.end, End::NotRun(_)))
             {
                 return None;
             }
@@ -125,10 +190,16 @@ impl<'a> Reviewer<'a> {
                 ([], _) | (_, []) => {}
                 ([slot], _) => owners.push((*slot, again.strays)),
                 (_, records) => {
-                    let found =
-                        only_suspect.map_or(Some(Vec::new()), |slot| self.owners(session, &[*slot]))?;
-                    let explains_all = records.iter().all(|record| explain(&found, &record.finding));
-                    owners.extend(if explains_all { found } else { self.owners_by_halves(session, group)? });
+                    let found = only_suspect
+                        .map_or(Some(Vec::new()), |slot| self.owners(session, &[*slot]))?;
+                    let explains_all = records
+                        .iter()
+                        .all(|record| explain(&found, &record.finding));
+                    owners.extend(if explains_all {
+                        found
+                    } else {
+                        self.owners_by_halves(session, group)?
+                    });
                 }
             }
         }

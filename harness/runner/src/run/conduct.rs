@@ -64,19 +64,39 @@ impl<'a> Run<'a> {
 pub fn run(run: Run<'_>, reporter: &mut dyn Reporter) -> Result<Results, Error> {
     let options = run.options;
     // An outer sanitizer would report a spare worker that is ended unused, and any rerun a second time.
-    let (most_workers, confirmations) =
-        if run.outer.is_some() { (1, 0) } else { (options.most_workers(run.suites)?, CONFIRMATIONS) };
+    let (most_workers, confirmations) = if run.outer.is_some() {
+        (1, 0)
+    } else {
+        (options.most_workers(run.suites)?, CONFIRMATIONS)
+    };
     let baseline = options.files.load_baseline()?;
-    let Selected { mut tests, matched, total } = plan::select(run.suites, &options.selection)?;
-    let state = state::folder(options, run.suites.first().map(|suite| suite.binary.path.as_path()));
-    let Prepared { context, prober, mut notes } = prepare(&run, &tests, &state)?;
+    let Selected {
+        mut tests,
+        matched,
+        total,
+    } = plan::select(run.suites, &options.selection)?;
+    let state = state::folder(
+        options,
+        run.suites.first().map(|suite| suite.binary.path.as_path()),
+    );
+    let Prepared {
+        context,
+        prober,
+        mut notes,
+    } = prepare(&run, &tests, &state)?;
     notes.extend_from_slice(&run.notes);
     if options.last_failed {
         keep_last_failed(&context, &mut tests, &mut notes);
     }
-    let seed = options.shuffle_seed.or(options.shuffle.then(|| fastrand::u64(..)));
-    seed.into_iter().for_each(|seed| fastrand::Rng::with_seed(seed).shuffle(&mut tests));
-    let (rounds, planned) = (options.repeat.map_or(1, usize::from), tests.len() * context.passes.len());
+    let seed = options
+        .shuffle_seed
+        .or(options.shuffle.then(|| fastrand::u64(..)));
+    seed.into_iter()
+        .for_each(|seed| fastrand::Rng::with_seed(seed).shuffle(&mut tests));
+    let (rounds, planned) = (
+        options.repeat.map_or(1, usize::from),
+        tests.len() * context.passes.len(),
+    );
     if planned.saturating_mul(rounds) > MOST_RUNS {
         return Err(Error::new(
             format!("that is more than {MOST_RUNS} test runs"),
@@ -91,12 +111,20 @@ pub fn run(run: Run<'_>, reporter: &mut dyn Reporter) -> Result<Results, Error> 
         filtered_out: total - tests.len(),
         seed,
     });
-    let mut collector =
-        Collector::new(options, baseline.as_ref(), Sources::new(run.root, run.built_in), reporter);
+    let mut collector = Collector::new(
+        options,
+        baseline.as_ref(),
+        Sources::new(run.root, run.built_in),
+        reporter,
+    );
     let checks = plan_checks(&context, &tests, &mut collector);
     let checks: Vec<_> = std::iter::repeat_n(checks, rounds).flatten().collect();
     let mut problems = Vec::new();
-    let confirmations = context.passes.iter().map(|pass| (*pass, AtomicUsize::new(confirmations))).collect();
+    let confirmations = context
+        .passes
+        .iter()
+        .map(|pass| (*pass, AtomicUsize::new(confirmations)))
+        .collect();
     match run.in_process {
         Some(tests) => in_process(&context, tests, checks, &mut collector),
         None => notes.extend(in_workers(
@@ -123,22 +151,42 @@ pub fn run(run: Run<'_>, reporter: &mut dyn Reporter) -> Result<Results, Error> 
             results.len()
         ));
     }
-    notes.extend(baseline.iter().flat_map(|baseline| baseline.slower(&results)));
+    notes.extend(
+        baseline
+            .iter()
+            .flat_map(|baseline| baseline.slower(&results)),
+    );
     remember(&run, &context, &state, &results);
     info.seconds = context.now();
-    let results = Results { problems, notes, ..Results::new(info, results) };
+    let results = Results {
+        problems,
+        notes,
+        ..Results::new(info, results)
+    };
     // The files come first: the reader of our output may have gone.
     let written = write_reports(options, &results, &state);
     reporter.event(Event::Ended(&results));
     written.map(|()| results)
 }
 
-fn describe_run(run: &Run<'_>, context: &Context<'_>, planned_tests: usize) -> Result<RunInfo, Error> {
+fn describe_run(
+    run: &Run<'_>,
+    context: &Context<'_>,
+    planned_tests: usize,
+) -> Result<RunInfo, Error> {
     let is_stored = run.options.files.json.is_some();
     Ok(RunInfo {
-        build: if is_stored { build_id(run.suites)? } else { String::new() },
+        build: if is_stored {
+            build_id(run.suites)?
+        } else {
+            String::new()
+        },
         shard: run.options.selection.shard,
-        plan_hash: if is_stored { Selected::hash(run.suites, &run.options.selection) } else { String::new() },
+        plan_hash: if is_stored {
+            Selected::hash(run.suites, &run.options.selection)
+        } else {
+            String::new()
+        },
         planned_tests,
         passes: context.passes.clone(),
         machine: Machine {
@@ -152,7 +200,8 @@ fn describe_run(run: &Run<'_>, context: &Context<'_>, planned_tests: usize) -> R
 }
 
 fn keep_last_failed(context: &Context<'_>, tests: &mut Vec<TestRef<'_>>, notes: &mut Vec<String>) {
-    let failed = |test: &TestRef<'_>| context.histories[test.suite_index].has_failed(&test.spec.name);
+    let failed =
+        |test: &TestRef<'_>| context.histories[test.suite_index].has_failed(&test.spec.name);
     if tests.iter().any(failed) {
         tests.retain(failed);
     } else {
@@ -179,7 +228,11 @@ fn plan_checks<'a>(
                     if pass == Pass::MEMCHECK {
                         collector.await_memcheck(test);
                     }
-                    checks.push(Check { test, pass, terms: Arc::clone(&shared) });
+                    checks.push(Check {
+                        test,
+                        pass,
+                        terms: Arc::clone(&shared),
+                    });
                 }
             }
         }
@@ -200,11 +253,15 @@ fn in_process<'a>(
             collector.add(test, test.skipped(check.pass, NOT_RUN));
             continue;
         }
-        collector.reporter.event(Event::Started { test: test.key(), pass: check.pass });
+        collector.reporter.event(Event::Started {
+            test: test.key(),
+            pass: check.pass,
+        });
         collector.reporter.event(Event::Lull);
-        if let Ruling::Final(result) =
-            judge(&run_in_process(context, tests, check, &mut broken), Standing::of(&session, None))
-        {
+        if let Ruling::Final(result) = judge(
+            &run_in_process(context, tests, check, &mut broken),
+            Standing::of(&session, None),
+        ) {
             collector.add(test, result);
         }
     }
@@ -221,26 +278,40 @@ fn in_workers<'a>(
     problems: &mut Vec<String>,
 ) -> Option<String> {
     let (mut loaded, mut launched) = (BTreeSet::new(), BTreeSet::new());
-    run_checks(context, checks, most_workers, prober, confirmations, |message| {
-        match message {
-            Message::Started(check) => {
-                collector.reporter.event(Event::Started { test: check.test.key(), pass: check.pass })
+    run_checks(
+        context,
+        checks,
+        most_workers,
+        prober,
+        confirmations,
+        |message| {
+            match message {
+                Message::Started(check) => collector.reporter.event(Event::Started {
+                    test: check.test.key(),
+                    pass: check.pass,
+                }),
+                Message::Result(check, result) => collector.add(check.test, *result),
+                Message::Problem(problem) if !problems.contains(&problem) => problems.push(problem),
+                Message::Kernels(in_modules, run) => {
+                    loaded.extend(in_modules);
+                    launched.extend(run);
+                }
+                Message::Lull => collector.reporter.event(Event::Lull),
+                Message::Problem(_) => {}
             }
-            Message::Result(check, result) => collector.add(check.test, *result),
-            Message::Problem(problem) if !problems.contains(&problem) => problems.push(problem),
-            Message::Kernels(in_modules, run) => {
-                loaded.extend(in_modules);
-                launched.extend(run);
-            }
-            Message::Lull => collector.reporter.event(Event::Lull),
-            Message::Problem(_) => {}
-        }
-        !(context.options.fail_fast && collector.has_failure)
-    });
-    let unlaunched: String = loaded.difference(&launched).map(|name| format!("\n    {name}")).collect();
+            !(context.options.fail_fast && collector.has_failure)
+        },
+    );
+    let unlaunched: String = loaded
+        .difference(&launched)
+        .map(|name| format!("\n    {name}"))
+        .collect();
     let count = loaded.difference(&launched).count();
     context.options.unlaunched.then(|| {
-        format!("{count} of {} were never launched{unlaunched}", counted(loaded.len(), "loaded kernel"))
+        format!(
+            "{count} of {} were never launched{unlaunched}",
+            counted(loaded.len(), "loaded kernel")
+        )
     })
 }
 
@@ -253,8 +324,9 @@ fn remember(run: &Run<'_>, context: &Context<'_>, state: &Path, results: &[TestR
         return;
     }
     for suite in run.suites.iter().map(|suite| &suite.description) {
-        let own =
-            results.iter().filter(|result| result.binary == suite.binary && result.package == suite.package);
+        let own = results
+            .iter()
+            .filter(|result| result.binary == suite.binary && result.package == suite.package);
         // A folder that cannot be written costs speed and nothing else.
         let _ = History::record(state, suite, own);
     }

@@ -19,7 +19,11 @@ pub struct Prepared<'a> {
 }
 
 fn names(tools: &[Tool]) -> String {
-    tools.iter().map(|tool| tool.name()).collect::<Vec<_>>().join(", ")
+    tools
+        .iter()
+        .map(|tool| tool.name())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// `--sanitize memcheck` reads as all tools and a filter, and would pass having run nothing.
@@ -29,16 +33,29 @@ fn refuse_tools_as_filter(run: &Run<'_>) -> Result<(), Error> {
         filter.parse::<Sanitize>().is_ok() && !tests.any(|test| test.name == **filter)
     };
     let is_bare = std::env::args_os().any(|word| word == "--sanitize");
-    match run.options.selection.filters.iter().filter(|_| is_bare).find(is_meant_as_value) {
+    match run
+        .options
+        .selection
+        .filters
+        .iter()
+        .filter(|_| is_bare)
+        .find(is_meant_as_value)
+    {
         Some(filter) => Err(Error::new(
             format!("`{filter}` after `--sanitize` is a filter on test names"),
-            format!("write `--sanitize={filter}`; to filter by it, write `--sanitize=all {filter}`"),
+            format!(
+                "write `--sanitize={filter}`; to filter by it, write `--sanitize=all {filter}`"
+            ),
         )),
         None => Ok(()),
     }
 }
 
-pub fn prepare<'a>(run: &Run<'a>, tests: &[TestRef<'a>], state: &Path) -> Result<Prepared<'a>, Error> {
+pub fn prepare<'a>(
+    run: &Run<'a>,
+    tests: &[TestRef<'a>],
+    state: &Path,
+) -> Result<Prepared<'a>, Error> {
     refuse_tools_as_filter(run)?;
     let options = run.options;
     let mut planner = Planner::new(run.suites, options)?;
@@ -47,7 +64,10 @@ pub fn prepare<'a>(run: &Run<'a>, tests: &[TestRef<'a>], state: &Path) -> Result
     if run.in_process.is_none() {
         let supervision = crate::os::Supervision::start();
         context.supervision = Some(supervision.map_err(|error| {
-            Error::new(format!("cannot start a process: {error}"), "check `ulimit -u` and free memory")
+            Error::new(
+                format!("cannot start a process: {error}"),
+                "check `ulimit -u` and free memory",
+            )
         })?);
     }
     let mut notes = Vec::new();
@@ -59,10 +79,14 @@ pub fn prepare<'a>(run: &Run<'a>, tests: &[TestRef<'a>], state: &Path) -> Result
     if run.outer.is_some() {
         leave_out(&mut tools, "a sanitizer inside another checks nothing");
     }
-    let sanitizer =
-        (!tools.is_empty() || options.unlaunched).then(|| context.sanitizer().cloned().map_err(Error::clone));
-    context.tracer =
-        sanitizer.iter().flatten().next().and_then(|found| found.tracer()).filter(|_| run.outer.is_none());
+    let sanitizer = (!tools.is_empty() || options.unlaunched)
+        .then(|| context.sanitizer().cloned().map_err(Error::clone));
+    context.tracer = sanitizer
+        .iter()
+        .flatten()
+        .next()
+        .and_then(|found| found.tracer())
+        .filter(|_| run.outer.is_none());
     if options.unlaunched && (context.tracer.is_none() || options.no_native) {
         let fix = "install compute-sanitizer, keep the native pass, and use no outer sanitizer";
         return Err(Error::new(
@@ -72,13 +96,23 @@ pub fn prepare<'a>(run: &Run<'a>, tests: &[TestRef<'a>], state: &Path) -> Result
     }
 
     let needs_gpu = options.require_gpu || (!tools.is_empty() && !is_auto);
-    let gpu_test = tests.iter().find(|test| context.planner.may_use_gpu(**test));
+    let gpu_test = tests
+        .iter()
+        .find(|test| context.planner.may_use_gpu(**test));
     let mut prober = None;
     context.planner.probe = run.probe.clone();
     if run.probe.is_none() && (needs_gpu || gpu_test.is_some()) {
         let first = gpu_test.map(|test| match context.planner.decide(*test, Pass::Native) {
-            Decision::Run(terms) => Check { test: *test, pass: Pass::Native, terms: terms.into() },
-            Decision::Skip(_) => Check { test: *test, pass: Pass::Native, terms: Arc::default() },
+            Decision::Run(terms) => Check {
+                test: *test,
+                pass: Pass::Native,
+                terms: terms.into(),
+            },
+            Decision::Skip(_) => Check {
+                test: *test,
+                pass: Pass::Native,
+                terms: Arc::default(),
+            },
         });
         let (probe, process) = execute::probe(&context, first.as_ref())?;
         prober = gpu_test.map(|test| test.suite_index).zip(process);
@@ -112,7 +146,11 @@ pub fn prepare<'a>(run: &Run<'a>, tests: &[TestRef<'a>], state: &Path) -> Result
         _ => {}
     }
     if let Some(Ok(sanitizer)) = sanitizer.filter(|_| !tools.is_empty()) {
-        context.planner.configs().iter().try_for_each(|config| config.check_against(&sanitizer, tools))?;
+        context
+            .planner
+            .configs()
+            .iter()
+            .try_for_each(|config| config.check_against(&sanitizer, tools))?;
         context.planner.version = Some(sanitizer.version);
     }
 
@@ -129,10 +167,23 @@ pub fn prepare<'a>(run: &Run<'a>, tests: &[TestRef<'a>], state: &Path) -> Result
         ));
     }
     for suite in run.suites {
-        context.histories.push(History::load(state, &suite.description).or_else(|error| {
-            notes.push(format!("no durations are remembered: {}; {}", error.cause, error.fix));
-            if options.last_failed { Err(error) } else { Ok(History::default()) }
-        })?);
+        context
+            .histories
+            .push(History::load(state, &suite.description).or_else(|error| {
+                notes.push(format!(
+                    "no durations are remembered: {}; {}",
+                    error.cause, error.fix
+                ));
+                if options.last_failed {
+                    Err(error)
+                } else {
+                    Ok(History::default())
+                }
+            })?);
     }
-    Ok(Prepared { context, prober, notes })
+    Ok(Prepared {
+        context,
+        prober,
+        notes,
+    })
 }

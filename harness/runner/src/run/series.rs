@@ -13,26 +13,42 @@ use std::path::Path;
 fn series(options: &Options) -> Option<String> {
     let parent = procfs::parent(std::process::id())?;
     let program = procfs::command_line(parent).into_iter().next()?;
-    let is_runner = ["cargo", "cargo-nextest"].iter().any(|name| Path::new(&program).ends_with(name));
-    let files = [&options.files.json, &options.files.junit]
-        .map(|path| path.as_deref().and_then(|path| std::path::absolute(path).ok()));
+    let is_runner = ["cargo", "cargo-nextest"]
+        .iter()
+        .any(|name| Path::new(&program).ends_with(name));
+    let files = [&options.files.json, &options.files.junit].map(|path| {
+        path.as_deref()
+            .and_then(|path| std::path::absolute(path).ok())
+    });
     let name = format!("{parent} {} {files:?}", procfs::start_time(parent)?);
     is_runner.then(|| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(name.as_bytes())))
 }
 
 fn add(mut all: Results, new: &Results) -> Results {
     // A test that nextest tries again keeps its worst result.
-    let mut results: Vec<_> = all.results.drain(..).chain(new.results.iter().cloned()).collect();
+    let mut results: Vec<_> = all
+        .results
+        .drain(..)
+        .chain(new.results.iter().cloned())
+        .collect();
     results.sort_by(|a, b| (a.cell(), b.status).cmp(&(b.cell(), a.status)));
     results.dedup_by(|later, first| later.cell() == first.cell());
     let tests: BTreeSet<_> = results.iter().map(TestResult::key).collect();
     if all.run.shard.is_none() {
-        (all.run.plan_hash, all.run.planned_tests) = (plan_hash(tests.iter().copied()), tests.len());
+        (all.run.plan_hash, all.run.planned_tests) =
+            (plan_hash(tests.iter().copied()), tests.len());
     }
     all.run.seconds += new.run.seconds;
     all.run.machine.gpu = all.run.machine.gpu.or(new.run.machine.gpu.clone());
-    for (known, more) in [(&mut all.problems, &new.problems), (&mut all.notes, &new.notes)] {
-        let more: Vec<_> = more.iter().filter(|line| !known.contains(line)).cloned().collect();
+    for (known, more) in [
+        (&mut all.problems, &new.problems),
+        (&mut all.notes, &new.notes),
+    ] {
+        let more: Vec<_> = more
+            .iter()
+            .filter(|line| !known.contains(line))
+            .cloned()
+            .collect();
         known.extend(more);
     }
     Results { results, ..all }
@@ -42,10 +58,13 @@ fn add(mut all: Results, new: &Results) -> Results {
 pub fn write_reports(options: &Options, results: &Results, state: &Path) -> Result<(), Error> {
     let write = |results: &Results| options.files.save(results);
     let wanted = options.files.json.is_some() || options.files.junit.is_some();
-    let Some(name) = wanted.then(|| series(options)).flatten() else { return write(results) };
+    let Some(name) = wanted.then(|| series(options)).flatten() else {
+        return write(results);
+    };
     let folder = state.join("series");
-    let lock =
-        fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("lock"))).and_then(os::lock);
+    let lock = fs::create_dir_all(&folder)
+        .and_then(|()| File::create(folder.join("lock")))
+        .and_then(os::lock);
     let _lock = lock.map_err(|error| {
         Error::new(
             format!("cannot write in {}: {error}", folder.display()),
@@ -54,6 +73,10 @@ pub fn write_reports(options: &Options, results: &Results, state: &Path) -> Resu
     })?;
     crate::state::prune(&folder, "gputest-series-");
     let path = folder.join(format!("gputest-series-{name}.json"));
-    let all = if path.exists() { add(Results::load(&path)?, results) } else { results.clone() };
+    let all = if path.exists() {
+        add(Results::load(&path)?, results)
+    } else {
+        results.clone()
+    };
     all.save(&path).and(write(&all))
 }

@@ -17,7 +17,10 @@ pub struct Flag {
 impl Flag {
     /// A flag with a value.
     pub fn new(name: &str, value: &str) -> Self {
-        Self { name: name.into(), value: Some(value.into()) }
+        Self {
+            name: name.into(),
+            value: Some(value.into()),
+        }
     }
 
     fn words(self) -> impl Iterator<Item = String> {
@@ -58,14 +61,25 @@ fn defaults(tool: Tool, version: Version) -> Vec<Flag> {
     add(memcheck, "--track-stream-ordered-races", "all");
     // Newer defaults report the driver's own calls, and a device `malloc` failure that the kernel handles.
     add(memcheck, "--report-api-errors", "explicit");
-    add(memcheck && since(2025, 4), "--report-device-side-allocation-failure", "no");
-    add(tool == Tool::Initcheck && since(2025, 4), "--initcheck-address-space", "all");
+    add(
+        memcheck && since(2025, 4),
+        "--report-device-side-allocation-failure",
+        "no",
+    );
+    add(
+        tool == Tool::Initcheck && since(2025, 4),
+        "--initcheck-address-space",
+        "all",
+    );
     flags
 }
 
 /// The flags that `tool` gets by default, the log's aside.
 pub fn strict_flags(tool: Tool, version: Version) -> Vec<String> {
-    defaults(tool, version).into_iter().flat_map(Flag::words).collect()
+    defaults(tool, version)
+        .into_iter()
+        .flat_map(Flag::words)
+        .collect()
 }
 
 impl ToolSetup {
@@ -77,18 +91,36 @@ impl ToolSetup {
         let mut flags = defaults(tool, version);
         if self.blocking_launches {
             let value = (version < NEW_SYNTAX).then(|| "yes".into());
-            flags.push(Flag { name: "--force-blocking-launches".into(), value });
+            flags.push(Flag {
+                name: "--force-blocking-launches".into(),
+                value,
+            });
         }
         for flag in &self.flags {
             // The tool refuses a flag that is given twice.
             flags.retain(|earlier| earlier.name != flag.name);
             flags.push(flag.clone());
         }
-        let exclude = if version < NEW_SYNTAX { "--kernel-regex-exclude" } else { "--kernel-name-exclude" };
-        flags.extend(self.exclude_kernels.iter().map(|filter| Flag::new(exclude, filter)));
+        let exclude = if version < NEW_SYNTAX {
+            "--kernel-regex-exclude"
+        } else {
+            "--kernel-name-exclude"
+        };
+        flags.extend(
+            self.exclude_kernels
+                .iter()
+                .map(|filter| Flag::new(exclude, filter)),
+        );
         // `%` starts a macro in the log's path.
-        flags.push(Flag::new("--log-file", &log.to_string_lossy().replace('%', "%%")));
-        let mut words: Vec<OsString> = flags.into_iter().flat_map(Flag::words).map(Into::into).collect();
+        flags.push(Flag::new(
+            "--log-file",
+            &log.to_string_lossy().replace('%', "%%"),
+        ));
+        let mut words: Vec<OsString> = flags
+            .into_iter()
+            .flat_map(Flag::words)
+            .map(Into::into)
+            .collect();
         if let Some(file) = &self.suppressions {
             words.extend(["--suppressions".into(), file.into()]);
         }
@@ -107,10 +139,16 @@ mod tests {
 
     #[test]
     fn a_users_flag_replaces_the_default() {
-        let setup = ToolSetup { flags: vec![Flag::new("--padding", "0")], ..ToolSetup::default() };
+        let setup = ToolSetup {
+            flags: vec![Flag::new("--padding", "0")],
+            ..ToolSetup::default()
+        };
         let line = line(&setup, Version(2025, 3, 1));
         assert_eq!(line.matches("--padding").count(), 1);
-        assert!(line.ends_with("--padding 0 --log-file /a%%b/1.log"), "{line}");
+        assert!(
+            line.ends_with("--padding 0 --log-file /a%%b/1.log"),
+            "{line}"
+        );
     }
 
     #[test]

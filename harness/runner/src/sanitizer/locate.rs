@@ -6,8 +6,7 @@ use std::process::{Command, Stdio};
 
 const PROGRAM: &str = "compute-sanitizer";
 const OLDEST: Version = Version(2023, 1, 0);
-const HOW_TO_GET: &str =
-    "install the CUDA toolkit, run `cargo gputest doctor --install`, or name it with `--sanitizer PATH`";
+const HOW_TO_GET: &str = "install the CUDA toolkit, run `cargo gputest doctor --install`, or name it with `--sanitizer PATH`";
 
 /// An installed compute-sanitizer.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,17 +26,28 @@ pub fn install_dir() -> PathBuf {
                 .join("gputest"),
         )
     };
-    folder_in("GPUTEST_HOME").or_else(data).unwrap_or_else(|| ".gputest".into())
+    folder_in("GPUTEST_HOME")
+        .or_else(data)
+        .unwrap_or_else(|| ".gputest".into())
 }
 
 fn folder_in(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+    env::var_os(variable)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 /// The paths under `folder` that match `pattern`, highest version first.
 fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    let mut found: Vec<_> = glob::glob(&pattern).into_iter().flatten().flatten().collect();
+    let pattern = format!(
+        "{}/{pattern}",
+        glob::Pattern::escape(&folder.to_string_lossy())
+    );
+    let mut found: Vec<_> = glob::glob(&pattern)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect();
     found.reverse();
     found
 }
@@ -48,10 +58,19 @@ fn search() -> Option<PathBuf> {
         .chain(["/usr/local/cuda".into(), "/opt/cuda".into()])
         .chain(std::iter::once_with(|| matching(Path::new("/usr/local"), "cuda-*")).flatten())
         .chain(folder_in("CONDA_PREFIX"));
-    let pythons = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_in);
-    let pythons = pythons.chain(env::home_dir().map(|home| home.join(".local"))).chain(["/usr/local".into()]);
+    let pythons = ["VIRTUAL_ENV", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(folder_in);
+    let pythons = pythons
+        .chain(env::home_dir().map(|home| home.join(".local")))
+        .chain(["/usr/local".into()]);
     let wheels = pythons.flat_map(|prefix| matching(&prefix, "lib/python3*/*-packages/nvidia/*"));
-    let inside = |root: PathBuf| [root.join("bin").join(PROGRAM), root.join(PROGRAM).join(PROGRAM)];
+    let inside = |root: PathBuf| {
+        [
+            root.join("bin").join(PROGRAM),
+            root.join(PROGRAM).join(PROGRAM),
+        ]
+    };
     which::which(PROGRAM).ok().or_else(|| {
         toolkits
             .flat_map(inside)
@@ -73,15 +92,22 @@ impl Sanitizer {
         let path = match given {
             Some(given) => which::which(given).map_err(|_| {
                 Error::new(
-                    format!("{PROGRAM} was not found: {} is not an executable file", given.display()),
+                    format!(
+                        "{PROGRAM} was not found: {} is not an executable file",
+                        given.display()
+                    ),
                     HOW_TO_GET,
                 )
             })?,
-            None => search().ok_or_else(|| Error::new(format!("{PROGRAM} was not found"), HOW_TO_GET))?,
+            None => search()
+                .ok_or_else(|| Error::new(format!("{PROGRAM} was not found"), HOW_TO_GET))?,
         };
         let path = std::path::absolute(&path).unwrap_or(path);
         let said = ask(&path, "--version")?;
-        let version = said.split_whitespace().skip_while(|word| *word != "Version").nth(1);
+        let version = said
+            .split_whitespace()
+            .skip_while(|word| *word != "Version")
+            .nth(1);
         let Some(version) = version.and_then(|word| word.parse().ok()) else {
             let cause = format!(
                 "{} does not answer `--version` as {PROGRAM} does: {:?}",
@@ -104,7 +130,10 @@ impl Sanitizer {
     pub fn known_flags(&self) -> Result<Vec<String>, Error> {
         let help = ask(&self.path, "--help")?;
         let words = help.split(|c: char| !(c.is_ascii_alphanumeric() || c == '-'));
-        Ok(words.filter(|word| word.starts_with("--")).map(String::from).collect())
+        Ok(words
+            .filter(|word| word.starts_with("--"))
+            .map(String::from)
+            .collect())
     }
 
     /// The Sanitizer API library that ships with it.
@@ -120,7 +149,11 @@ impl Sanitizer {
 
 fn ask(path: &Path, flag: &str) -> Result<String, Error> {
     let output = Command::new(path).arg(flag).stdin(Stdio::null()).output();
-    let output = output
-        .map_err(|error| Error::new(format!("cannot start {}: {error}", path.display()), HOW_TO_GET))?;
+    let output = output.map_err(|error| {
+        Error::new(
+            format!("cannot start {}: {error}", path.display()),
+            HOW_TO_GET,
+        )
+    })?;
     Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
 }

@@ -28,12 +28,21 @@ impl Outer {
     /// What a command line says, if it starts compute-sanitizer, directly or through an
     /// interpreter or `env`.
     pub fn from_command_line(words: &[impl AsRef<OsStr>]) -> Option<Self> {
-        let is_sanitizer =
-            |word: &OsStr| Path::new(word).file_stem().is_some_and(|stem| stem == "compute-sanitizer");
+        let is_sanitizer = |word: &OsStr| {
+            Path::new(word)
+                .file_stem()
+                .is_some_and(|stem| stem == "compute-sanitizer")
+        };
         let start = words.iter().position(|word| is_sanitizer(word.as_ref()))?;
-        let mut words = words[start + 1..].iter().map(|word| word.as_ref().to_str().unwrap_or("")).peekable();
+        let mut words = words[start + 1..]
+            .iter()
+            .map(|word| word.as_ref().to_str().unwrap_or(""))
+            .peekable();
         // Children were not checked by default before 2024.1, and the version is not known here.
-        let mut outer = Self { tool: Some(Tool::Memcheck), ..Self::default() };
+        let mut outer = Self {
+            tool: Some(Tool::Memcheck),
+            ..Self::default()
+        };
         let mut is_filtered = false;
         // The first word that is no option is the target; the rest are its own.
         while let Some(word) = words.next_if(|word| word.starts_with('-') && *word != "--") {
@@ -55,7 +64,10 @@ impl Outer {
                 _ => {}
             }
         }
-        Some(Self { checks_children: outer.checks_children && !is_filtered, ..outer })
+        Some(Self {
+            checks_children: outer.checks_children && !is_filtered,
+            ..outer
+        })
     }
 
     /// The nearest sanitizer above a process, with its own number.
@@ -68,7 +80,10 @@ impl Outer {
     pub fn from_process(pid: u32) -> Option<Self> {
         let words = procfs::command_line(pid);
         let mut outer = Self::from_command_line(&words)?;
-        if !words.iter().any(|word| word.starts_with("--target-processes")) {
+        if !words
+            .iter()
+            .any(|word| word.starts_with("--target-processes"))
+        {
             let program = std::fs::read_link(format!("/proc/{pid}/exe"))
                 .ok()
                 .filter(|path| path.ends_with("compute-sanitizer"));
@@ -91,14 +106,27 @@ mod tests {
     fn reads_the_tool_in_both_spellings() {
         let tool = |line| read(line).unwrap().tool;
         assert_eq!(tool("/opt/bin/compute-sanitizer ./t"), Some(Tool::Memcheck));
-        assert_eq!(tool("compute-sanitizer --kill --tool racecheck ./t"), Some(Tool::Racecheck));
-        assert_eq!(tool("sh compute-sanitizer --xml yes --tool=initcheck ./t"), Some(Tool::Initcheck));
+        assert_eq!(
+            tool("compute-sanitizer --kill --tool racecheck ./t"),
+            Some(Tool::Racecheck)
+        );
+        assert_eq!(
+            tool("sh compute-sanitizer --xml yes --tool=initcheck ./t"),
+            Some(Tool::Initcheck)
+        );
         assert_eq!(read("cargo test"), None);
     }
 
     #[test]
     fn the_targets_own_flags_are_not_the_sanitizers() {
         let outer = read("compute-sanitizer --error-exitcode 1 ./t --tool synccheck").unwrap();
-        assert_eq!(outer, Outer { tool: Some(Tool::Memcheck), fails_on_findings: true, ..Outer::default() });
+        assert_eq!(
+            outer,
+            Outer {
+                tool: Some(Tool::Memcheck),
+                fails_on_findings: true,
+                ..Outer::default()
+            }
+        );
     }
 }

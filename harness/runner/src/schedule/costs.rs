@@ -52,7 +52,11 @@ impl Typical {
             sorted.sort_unstable_by(f64::total_cmp);
             self.median = sorted[(sorted.len() - 1) / 2];
         }
-        self.long.add(if seconds > 2.0 * STALL_SECONDS { seconds } else { 0.0 });
+        self.long.add(if seconds > 2.0 * STALL_SECONDS {
+            seconds
+        } else {
+            0.0
+        });
     }
 
     pub fn get(&self) -> Option<f64> {
@@ -75,7 +79,14 @@ pub struct NativeCosts {
 
 impl NativeCosts {
     /// Takes in one test. A worker's first also pays for the shared set-up.
-    pub fn add(&mut self, id: usize, seconds: f64, trace: Option<&Trace>, is_first: bool, had_company: bool) {
+    pub fn add(
+        &mut self,
+        id: usize,
+        seconds: f64,
+        trace: Option<&Trace>,
+        is_first: bool,
+        had_company: bool,
+    ) {
         if let Some(trace) = trace {
             self.launches.add(trace.profile.launches as f64);
             self.traces.insert(id, trace.clone());
@@ -91,8 +102,13 @@ impl NativeCosts {
 
     /// The seconds that other contexts at work would add to a test.
     pub fn cost_of_company(&self, id: Option<usize>) -> f64 {
-        let own = id.and_then(|id| self.traces.get(&id)).map(|trace| trace.profile.launches as f64);
-        let launches = match (own.or(self.launches.get()), [0, 1].map(|at| self.by_company[at].get())) {
+        let own = id
+            .and_then(|id| self.traces.get(&id))
+            .map(|trace| trace.profile.launches as f64);
+        let launches = match (
+            own.or(self.launches.get()),
+            [0, 1].map(|at| self.by_company[at].get()),
+        ) {
             (Some(launches), _) => launches * SWITCH_SECONDS,
             // With no trace, all there is to go by is how company has slowed the tests so far.
             (None, [Some(alone), Some(together)]) if together > 3.0 * alone => 3.0 * alone,
@@ -104,11 +120,18 @@ impl NativeCosts {
     /// How long a test keeps the GPU to itself. `typical` is what the tests of its lane take.
     pub fn lease(&self, id: usize, typical: Option<f64>) -> Lease {
         let company = self.cost_of_company(Some(id));
-        let typical_on_host =
-            self.typical_on_host.get().or(typical.map(|seconds| (seconds / 2.0 - company).max(0.0)));
-        let is_typically_on_host = typical_on_host.is_some_and(|seconds| seconds > OTHER_SWITCHES_SECONDS);
+        let typical_on_host = self
+            .typical_on_host
+            .get()
+            .or(typical.map(|seconds| (seconds / 2.0 - company).max(0.0)));
+        let is_typically_on_host =
+            typical_on_host.is_some_and(|seconds| seconds > OTHER_SWITCHES_SECONDS);
         let lease = match self.on_host.get(&id) {
-            Some(&seconds) if seconds > STALL_SECONDS || (seconds > 0.0 && is_typically_on_host) => company,
+            Some(&seconds)
+                if seconds > STALL_SECONDS || (seconds > 0.0 && is_typically_on_host) =>
+            {
+                company
+            }
             // It is all GPU work, however long a tool makes it: others would gain nothing.
             Some(_) => LONGEST_LEASE_SECONDS,
             None if is_typically_on_host => company,
@@ -121,6 +144,9 @@ impl NativeCosts {
             }
             None => typical.is_some_and(|seconds| seconds < OTHER_SWITCHES_SECONDS / 2.0),
         };
-        Lease { length: Duration::from_secs_f64(lease.min(LONGEST_LEASE_SECONDS)), is_light }
+        Lease {
+            length: Duration::from_secs_f64(lease.min(LONGEST_LEASE_SECONDS)),
+            is_light,
+        }
     }
 }

@@ -16,15 +16,26 @@ const LEAST_SHARE: f64 = 0.15;
 const MOST_NAME_BYTES: usize = 60_000;
 
 fn seconds(used: &KernelUse) -> f64 {
-    let (launch, thread) = if used.shared { SHARED_SECONDS } else { UNSHARED_SECONDS };
+    let (launch, thread) = if used.shared {
+        SHARED_SECONDS
+    } else {
+        UNSHARED_SECONDS
+    };
     used.launches as f64 * launch + used.threads as f64 * thread
 }
 
 /// The costliest names that no test launched with shared memory. A filter covers the whole process.
 fn unshared<'t>(traces: impl Iterator<Item = &'t Trace> + Clone) -> Vec<&'t str> {
     let uses = traces.flat_map(|trace| &trace.kernels);
-    let shared: HashSet<_> = uses.clone().filter(|(_, used)| used.shared).map(|(name, _)| name).collect();
-    let is_plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let shared: HashSet<_> = uses
+        .clone()
+        .filter(|(_, used)| used.shared)
+        .map(|(name, _)| name)
+        .collect();
+    let is_plain = |name: &str| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
     let mut costs = BTreeMap::<&str, f64>::new();
     for (name, used) in uses.filter(|(name, _)| !shared.contains(name) && is_plain(name)) {
         *costs.entry(name).or_default() += seconds(used);
@@ -36,14 +47,21 @@ fn unshared<'t>(traces: impl Iterator<Item = &'t Trace> + Clone) -> Vec<&'t str>
         bytes += name.len() + 4;
         bytes <= MOST_NAME_BYTES
     };
-    costs.into_iter().map(|(name, _)| name).take_while(fits).collect()
+    costs
+        .into_iter()
+        .map(|(name, _)| name)
+        .take_while(fits)
+        .collect()
 }
 
 /// Moves the checks that gain from it to a lane whose workers leave those kernels out.
 /// `traces` are by test id.
 pub fn split<'a>(lane: &mut Lane<'a>, traces: &HashMap<usize, Trace>) -> Option<Lane<'a>> {
     let trace_of = |id| traces.get(&id).filter(|trace| !trace.opaque);
-    let waiting: Vec<_> = lane.checks().filter_map(|check| trace_of(check.test.id)).collect();
+    let waiting: Vec<_> = lane
+        .checks()
+        .filter_map(|check| trace_of(check.test.id))
+        .collect();
     let names = unshared(waiting.iter().copied());
     let excluded: HashSet<_> = names.iter().copied().collect();
     let saving = |trace: &Trace| {
@@ -60,7 +78,10 @@ pub fn split<'a>(lane: &mut Lane<'a>, traces: &HashMap<usize, Trace>) -> Option<
         return None;
     }
     let names: Vec<String> = names.into_iter().map(String::from).collect();
-    let mut filtered = Lane::new(lane.like.with(|terms| terms.setup.unshared_kernels.clone_from(&names)));
+    let mut filtered = Lane::new(
+        lane.like
+            .with(|terms| terms.setup.unshared_kernels.clone_from(&names)),
+    );
     let plain_terms = lane.like.terms.clone();
     for (mut check, seconds) in lane.drain() {
         if trace_of(check.test.id).and_then(saving).is_none() {
@@ -69,7 +90,11 @@ pub fn split<'a>(lane: &mut Lane<'a>, traces: &HashMap<usize, Trace>) -> Option<
         }
         check.terms = match check.terms == plain_terms {
             true => filtered.like.terms.clone(),
-            false => check.with(|terms| terms.setup.unshared_kernels.clone_from(&names)).terms,
+            false => {
+                check
+                    .with(|terms| terms.setup.unshared_kernels.clone_from(&names))
+                    .terms
+            }
         };
         filtered.push((check, seconds));
     }
@@ -82,9 +107,19 @@ mod tests {
 
     fn trace(kernels: &[(&str, u64, bool)]) -> Trace {
         let used = |&(name, launches, shared): &(&str, u64, bool)| {
-            (name.into(), KernelUse { launches, threads: launches, shared })
+            (
+                name.into(),
+                KernelUse {
+                    launches,
+                    threads: launches,
+                    shared,
+                },
+            )
         };
-        Trace { kernels: kernels.iter().map(used).collect(), ..Trace::default() }
+        Trace {
+            kernels: kernels.iter().map(used).collect(),
+            ..Trace::default()
+        }
     }
 
     #[test]
@@ -98,6 +133,9 @@ mod tests {
 
     #[test]
     fn a_name_that_could_change_the_filter_stays_checked() {
-        assert_eq!(unshared([trace(&[("a,kns=b", 9, false), ("_Z1fv", 1, false)])].iter()), ["_Z1fv"]);
+        assert_eq!(
+            unshared([trace(&[("a,kns=b", 9, false), ("_Z1fv", 1, false)])].iter()),
+            ["_Z1fv"]
+        );
     }
 }

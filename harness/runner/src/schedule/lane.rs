@@ -67,7 +67,10 @@ impl<'a> Lane<'a> {
     }
 
     pub fn checks(&self) -> impl Iterator<Item = &Check<'a>> {
-        self.queue.iter().chain(self.promised.values().flatten()).map(|(check, _)| check)
+        self.queue
+            .iter()
+            .chain(self.promised.values().flatten())
+            .map(|(check, _)| check)
     }
 
     /// Whether its workers have to share a GPU.
@@ -83,11 +86,18 @@ impl<'a> Lane<'a> {
 
     pub fn drain(&mut self) -> VecDeque<Waiting<'a>> {
         (self.remembered, self.unknown) = (0.0, 0);
-        self.queue.drain(..).chain(self.promised.values_mut().flat_map(std::mem::take)).collect()
+        self.queue
+            .drain(..)
+            .chain(self.promised.values_mut().flat_map(std::mem::take))
+            .collect()
     }
 
     /// The next check for the worker that `thread` serves, if it `can_run` that.
-    pub fn take(&mut self, thread: ThreadId, can_run: impl Fn(&Check<'a>) -> bool) -> Option<Waiting<'a>> {
+    pub fn take(
+        &mut self,
+        thread: ThreadId,
+        can_run: impl Fn(&Check<'a>) -> bool,
+    ) -> Option<Waiting<'a>> {
         let own = self.promised.get_mut(&thread).unwrap_or(&mut self.queue);
         own.front().filter(|(check, _)| can_run(check))?;
         let (check, seconds) = own.pop_front()?;
@@ -102,8 +112,13 @@ impl<'a> Lane<'a> {
     pub fn promise(&mut self, thread: ThreadId) -> Vec<Check<'a>> {
         let is_isolated = self.like.terms.setup.isolated;
         let mut seen = HashSet::new();
-        let free = self.queue.iter().take(if is_isolated { 1 } else { LARGEST_PROMISE });
-        let count = free.take_while(|(check, _)| seen.insert(check.test.id)).count();
+        let free = self
+            .queue
+            .iter()
+            .take(if is_isolated { 1 } else { LARGEST_PROMISE });
+        let count = free
+            .take_while(|(check, _)| seen.insert(check.test.id))
+            .count();
         let mut own = match self.promised.values_mut().max_by_key(|other| other.len()) {
             Some(other) if count == 0 && !is_isolated => other.split_off(other.len() / 2),
             _ => self.queue.drain(..count).collect(),
@@ -117,7 +132,9 @@ impl<'a> Lane<'a> {
     /// Frees what was promised to `thread` and not run.
     pub fn release(&mut self, thread: ThreadId) {
         let left = self.promised.remove(&thread).unwrap_or_default();
-        left.into_iter().rev().for_each(|waiting| self.queue.push_front(waiting));
+        left.into_iter()
+            .rev()
+            .for_each(|waiting| self.queue.push_front(waiting));
     }
 
     /// What a test that is not remembered by itself takes.
@@ -127,10 +144,22 @@ impl<'a> Lane<'a> {
 
     /// How long a new worker takes to be of any use.
     fn start_seconds(&self) -> f64 {
-        let start = self.start.get().unwrap_or(if self.uses_gpu() { 0.5 } else { PROCESS_SECONDS });
-        let set_up = self.first.get().zip(self.measured.get()).map(|(first, later)| (first - later).max(0.0));
+        let start = self.start.get().unwrap_or(if self.uses_gpu() {
+            0.5
+        } else {
+            PROCESS_SECONDS
+        });
+        let set_up = self
+            .first
+            .get()
+            .zip(self.measured.get())
+            .map(|(first, later)| (first - later).max(0.0));
         // A libtest process makes its context in a test.
-        let context = if self.like.is_libtest() && self.uses_gpu() { 2.0 * CONTEXT_SECONDS } else { 0.0 };
+        let context = if self.like.is_libtest() && self.uses_gpu() {
+            2.0 * CONTEXT_SECONDS
+        } else {
+            0.0
+        };
         start + set_up.unwrap_or(context)
     }
 
@@ -158,7 +187,8 @@ impl<'a> Lane<'a> {
 
     /// The seconds of work that wait here, as far as can be told.
     pub fn work(&self, now: f64) -> f64 {
-        (self.remembered + self.typical().unwrap_or(0.0) * self.unknown as f64).max(self.overdue_work(now))
+        (self.remembered + self.typical().unwrap_or(0.0) * self.unknown as f64)
+            .max(self.overdue_work(now))
     }
 
     /// The seconds that one more worker would save, beyond what it costs, on `work` that workers can share.
@@ -175,6 +205,11 @@ impl<'a> Lane<'a> {
         }
         let workers = self.workers as f64;
         let left_by_then = work - workers * self.start_seconds();
-        left_by_then / (workers * (workers + 1.0)) - if uses_gpu { CONTEXT_SECONDS } else { PROCESS_SECONDS }
+        left_by_then / (workers * (workers + 1.0))
+            - if uses_gpu {
+                CONTEXT_SECONDS
+            } else {
+                PROCESS_SECONDS
+            }
     }
 }

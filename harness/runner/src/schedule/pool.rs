@@ -62,7 +62,8 @@ impl<'a> Sink<'a> for Pool<'a> {
     fn result(&self, check: &Check<'a>, result: TestResult) {
         let options = self.context.options;
         // The baseline is applied later; a failure that it knows must not stop the run.
-        let stops = options.fail_fast && options.files.baseline.is_none() && result.status.is_failure();
+        let stops =
+            options.fail_fast && options.files.baseline.is_none() && result.status.is_failure();
         self.tell(Message::Result(check.clone(), Box::new(result)));
         if stops {
             self.stop();
@@ -90,7 +91,11 @@ pub fn run_checks<'a>(
         busy: 0,
         on_device: vec![0; context.devices()],
         most_gpu_workers: usize::MAX,
-        costs: context.histories.iter().map(|_| NativeCosts::default()).collect(),
+        costs: context
+            .histories
+            .iter()
+            .map(|_| NativeCosts::default())
+            .collect(),
         split: HashSet::new(),
         prober,
     };
@@ -136,23 +141,42 @@ pub fn run_checks<'a>(
     });
 }
 
-fn into_lanes<'a>(context: &Context<'a>, checks: Vec<Check<'a>>, most_workers: usize) -> Vec<Lane<'a>> {
-    let seconds =
-        |check: &Check<'_>| context.histories[check.test.suite_index].seconds(check.name(), check.pass);
-    let mut waiting: Vec<_> = checks.into_iter().map(|check| (seconds(&check), check)).collect();
+fn into_lanes<'a>(
+    context: &Context<'a>,
+    checks: Vec<Check<'a>>,
+    most_workers: usize,
+) -> Vec<Lane<'a>> {
+    let seconds = |check: &Check<'_>| {
+        context.histories[check.test.suite_index].seconds(check.name(), check.pass)
+    };
+    let mut waiting: Vec<_> = checks
+        .into_iter()
+        .map(|check| (seconds(&check), check))
+        .collect();
     // One worker keeps libtest's order, and a seed must give the same order every time.
     let options = context.options;
-    if most_workers > 1 && !options.shuffle && options.shuffle_seed.is_none() && options.repeat.is_none() {
+    if most_workers > 1
+        && !options.shuffle
+        && options.shuffle_seed.is_none()
+        && options.repeat.is_none()
+    {
         // Exclusive tests go last and together: each makes every other worker wait.
         let rank = |(seconds, check): &(Option<f64>, Check<'_>)| {
-            (check.terms.exclusive, std::cmp::Reverse(seconds.unwrap_or(0.0).to_bits()))
+            (
+                check.terms.exclusive,
+                std::cmp::Reverse(seconds.unwrap_or(0.0).to_bits()),
+            )
         };
         waiting.sort_by_key(rank);
     }
     let mut lanes: Vec<Lane<'a>> = Vec::new();
     let mut index = HashMap::new();
     for (seconds, check) in waiting {
-        let kind = (check.test.suite_index, check.pass, check.terms.uses_gpu && most_workers > 1);
+        let kind = (
+            check.test.suite_index,
+            check.pass,
+            check.terms.uses_gpu && most_workers > 1,
+        );
         let candidates: &mut Vec<usize> = index.entry(kind).or_default();
         let lane = candidates
             .iter()
@@ -169,7 +193,11 @@ fn into_lanes<'a>(context: &Context<'a>, checks: Vec<Check<'a>>, most_workers: u
     }
     // Native results come first and feed the exclusions; racecheck is the longest.
     lanes.sort_by_key(|lane| {
-        (lane.like.pass != Pass::Native, most_workers > 1 && lane.like.pass != RACECHECK, lane.like.pass)
+        (
+            lane.like.pass != Pass::Native,
+            most_workers > 1 && lane.like.pass != RACECHECK,
+            lane.like.pass,
+        )
     });
     lanes
 }
@@ -209,9 +237,18 @@ impl<'a> Pool<'a> {
                 lane.gain(self.shareable(&state, lane, now))
             }
         };
-        let gains = state.lanes.iter().map(gain).enumerate().filter(|(_, gain)| *gain > 0.0);
+        let gains = state
+            .lanes
+            .iter()
+            .map(gain)
+            .enumerate()
+            .filter(|(_, gain)| *gain > 0.0);
         let (index, _) = gains.min_by(|a, b| b.1.total_cmp(&a.1))?;
-        let (device, _) = state.on_device.iter().enumerate().min_by_key(|(_, workers)| **workers)?;
+        let (device, _) = state
+            .on_device
+            .iter()
+            .enumerate()
+            .min_by_key(|(_, workers)| **workers)?;
         let lane = &mut state.lanes[index];
         (lane.workers, lane.starting) = (lane.workers + 1, lane.starting + 1);
         state.on_device[device] += usize::from(lane.like.terms.uses_gpu);
@@ -228,9 +265,9 @@ impl<'a> Pool<'a> {
         }
         // Workers on one GPU only take turns at it. What they can share is the tests' time on the host.
         match (like.pass, costs.typical_on_host.get()) {
-            (Pass::Native, Some(seconds)) if !costs.traces.is_empty() => {
-                work.min(seconds * tests).max(lane.overdue_work(now) - tests * costs.cost_of_company(None))
-            }
+            (Pass::Native, Some(seconds)) if !costs.traces.is_empty() => work
+                .min(seconds * tests)
+                .max(lane.overdue_work(now) - tests * costs.cost_of_company(None)),
             (Pass::Native, _) => work - tests * costs.cost_of_company(None),
             (_, Some(seconds)) if lane.typical().is_none() && work > 0.0 => seconds * tests,
             (_, Some(seconds)) => work.min(seconds * tests),
@@ -245,14 +282,22 @@ impl<'a> Pool<'a> {
         if self.context.tracer.is_none() || self.context.options.no_speedups {
             return;
         }
-        let State { lanes, costs, split, .. } = state;
+        let State {
+            lanes,
+            costs,
+            split,
+            ..
+        } = state;
         let unfinished = |lane: &&Lane<'_>| {
             lane.like.pass == Pass::Native
                 && lane.like.terms.uses_gpu
                 && (lane.workers > 0 || !lane.is_empty())
         };
-        let waiting: HashSet<_> =
-            lanes.iter().filter(unfinished).map(|lane| lane.like.test.suite_index).collect();
+        let waiting: HashSet<_> = lanes
+            .iter()
+            .filter(unfinished)
+            .map(|lane| lane.like.test.suite_index)
+            .collect();
         let is_due = |lane: &&mut Lane<'_>| {
             let suite = lane.like.test.suite_index;
             lane.like.pass == RACECHECK

@@ -24,7 +24,9 @@ impl Seat<'_, '_> {
         if self.is_starting.replace(false) {
             let lane = &mut self.pool.lock().lanes[self.lane];
             lane.starting -= 1;
-            seconds.into_iter().for_each(|seconds| lane.start.add(seconds));
+            seconds
+                .into_iter()
+                .for_each(|seconds| lane.start.add(seconds));
         }
     }
 
@@ -53,11 +55,24 @@ impl Drop for Seat<'_, '_> {
 impl<'a> Pool<'a> {
     /// Runs one worker's life.
     pub(super) fn serve(&self, lane: usize, device: usize) {
-        let seat = Seat { pool: self, lane, device, is_starting: true.into(), is_taking: true.into() };
-        let Some(like) = self.lock().lanes[lane].checks().next().cloned() else { return };
-        let reviewer =
-            Reviewer { context: self.context, device, confirmations: &self.confirmations[&like.pass] };
-        let Err(StartFailure::Failed(why)) = self.serve_worker(&seat, &like, &reviewer) else { return };
+        let seat = Seat {
+            pool: self,
+            lane,
+            device,
+            is_starting: true.into(),
+            is_taking: true.into(),
+        };
+        let Some(like) = self.lock().lanes[lane].checks().next().cloned() else {
+            return;
+        };
+        let reviewer = Reviewer {
+            context: self.context,
+            device,
+            confirmations: &self.confirmations[&like.pass],
+        };
+        let Err(StartFailure::Failed(why)) = self.serve_worker(&seat, &like, &reviewer) else {
+            return;
+        };
         let mut state = self.lock();
         let others = state.on_device.iter().sum::<usize>().saturating_sub(1);
         if is_out_of_memory(&why) && others > 0 {
@@ -77,15 +92,19 @@ impl<'a> Pool<'a> {
         reviewer: &Reviewer<'a>,
     ) -> Result<(), StartFailure> {
         let (context, born) = (self.context, self.context.now());
-        let fits = like.pass == Pass::Native && like.terms.uses_gpu && like.terms.setup.env.is_empty();
+        let fits =
+            like.pass == Pass::Native && like.terms.uses_gpu && like.terms.setup.env.is_empty();
         let prober = self
             .lock()
             .prober
             .take_if(|(suite, _)| fits && *suite == like.test.suite_index)
             .map(|(_, prober)| prober);
         let us = thread::current().id();
-        let checks =
-            if like.is_libtest() { self.lock().lanes[seat.lane].promise(us) } else { vec![like.clone()] };
+        let checks = if like.is_libtest() {
+            self.lock().lanes[seat.lane].promise(us)
+        } else {
+            vec![like.clone()]
+        };
         let mut worker = Worker::start(context, &checks, seat.device, prober, &|| {
             self.lock().lanes[seat.lane].is_empty()
         })?;
@@ -97,7 +116,11 @@ impl<'a> Pool<'a> {
             .flatten()
         {
             let times_gpu = context.times_gpu(check.test.id) == Some(true);
-            let check = if times_gpu { check.with(|terms| terms.exclusive = true) } else { check };
+            let check = if times_gpu {
+                check.with(|terms| terms.exclusive = true)
+            } else {
+                check
+            };
             let had_gpu = worker.may_use_gpu();
             let turn = (check.terms.uses_gpu && had_gpu).then(|| self.take_turn(seat, &check));
             self.tell(Message::Started(check.clone()));
@@ -108,19 +131,29 @@ impl<'a> Pool<'a> {
                     News::HeldUp => lane.excuse(context.now()),
                 }
             });
-            let (Some(evidence), has_gpu) = (worker.last(), worker.may_use_gpu()) else { break };
+            let (Some(evidence), has_gpu) = (worker.last(), worker.may_use_gpu()) else {
+                break;
+            };
             turn.inspect(|turn| turn.pause());
             let (seconds, has_failed) = (
                 evidence.seconds,
-                evidence.done().is_none_or(|done| matches!(done.outcome, Outcome::Failed(_))),
+                evidence
+                    .done()
+                    .is_none_or(|done| matches!(done.outcome, Outcome::Failed(_))),
             );
-            self.learn(seat.lane, evidence, earlier.is_empty() || has_gpu != had_gpu, remembered.is_some());
+            self.learn(
+                seat.lane,
+                evidence,
+                earlier.is_empty() || has_gpu != had_gpu,
+                remembered.is_some(),
+            );
             self.lock().lanes[seat.lane].is_off_gpu &= !has_gpu;
             if !worker.is_fit() && !context.options.fail_fast {
                 seat.leave_lane();
             }
-            if let Some((evidence, session)) =
-                (check.pass == Pass::Native).then(|| worker.take_last()).flatten()
+            if let Some((evidence, session)) = (check.pass == Pass::Native)
+                .then(|| worker.take_last())
+                .flatten()
             {
                 reviewer.conclude_native(&evidence, session, &earlier, self);
             } else if has_failed && context.options.fail_fast {
@@ -142,8 +175,8 @@ impl<'a> Pool<'a> {
     /// Waits for the GPU, and gives the turn to hand on afterwards.
     fn take_turn(&self, seat: &Seat<'_, 'a>, check: &Check<'a>) -> &Turn {
         let state = self.lock();
-        let lease =
-            state.costs[check.test.suite_index].lease(check.test.id, state.lanes[seat.lane].typical());
+        let lease = state.costs[check.test.suite_index]
+            .lease(check.test.id, state.lanes[seat.lane].typical());
         drop(state);
         self.turns[seat.device].take(lease, || self.context.interrupted().is_some());
         &self.turns[seat.device]
@@ -154,7 +187,10 @@ impl<'a> Pool<'a> {
         let (check, options) = (&evidence.check, self.context.options);
         let trace = evidence.done().and_then(|done| done.trace.as_ref());
         if let Some(trace) = trace.filter(|_| options.unlaunched) {
-            self.tell(Message::Kernels(trace.loaded.clone(), trace.kernels.keys().cloned().collect()));
+            self.tell(Message::Kernels(
+                trace.loaded.clone(),
+                trace.kernels.keys().cloned().collect(),
+            ));
         }
         let mut state = self.lock();
         let lane = &mut state.lanes[index];

@@ -38,8 +38,11 @@ impl Turn {
         }
         let needed = if lease.is_light { 1 } else { places.len() };
         let has_room = places.iter().filter(|place| place.is_none()).count() >= needed;
-        let free = places.iter_mut().filter(|place| has_room && place.is_none());
-        free.take(needed).for_each(|place| *place = Some((us, now + lease.length)));
+        let free = places
+            .iter_mut()
+            .filter(|place| has_room && place.is_none());
+        free.take(needed)
+            .for_each(|place| *place = Some((us, now + lease.length)));
         has_room
     }
 
@@ -63,7 +66,10 @@ mod tests {
     fn granted(leases: &[(u64, bool)]) -> Vec<bool> {
         let turn = Turn::default();
         let ask = |&(hours, is_light): &(u64, bool)| {
-            let lease = Lease { length: Duration::from_secs(hours * 3600), is_light };
+            let lease = Lease {
+                length: Duration::from_secs(hours * 3600),
+                is_light,
+            };
             thread::scope(|scope| scope.spawn(|| turn.try_take(lease)).join().unwrap())
         };
         leases.iter().map(ask).collect()
@@ -71,7 +77,10 @@ mod tests {
 
     #[test]
     fn two_light_tests_share_and_others_do_not() {
-        assert_eq!(granted(&[(1, true), (1, false), (1, true), (1, true)]), [true, false, true, false]);
+        assert_eq!(
+            granted(&[(1, true), (1, false), (1, true), (1, true)]),
+            [true, false, true, false]
+        );
         assert_eq!(granted(&[(1, false), (1, true)]), [true, false]);
     }
 

@@ -2,13 +2,20 @@ use super::judge::found;
 use crate::model::{Finding, Kind, Pass, Status, TestResult, Tool};
 
 pub(super) fn is_bad_access(finding: &Finding) -> bool {
-    matches!(finding.kind, Kind::OutOfBounds | Kind::Misaligned | Kind::StreamOrder | Kind::DeviceAssert)
+    matches!(
+        finding.kind,
+        Kind::OutOfBounds | Kind::Misaligned | Kind::StreamOrder | Kind::DeviceAssert
+    )
 }
 
 /// Shows a bad access once. `memcheck` is the same test's result under that tool: what `result`
 /// only repeats of it is dropped, and another tool that it merely crashed counts as skipped.
 pub fn fold_echo(result: &mut TestResult, memcheck: &TestResult) {
-    let bad: Vec<_> = memcheck.findings.iter().filter(|finding| is_bad_access(finding)).collect();
+    let bad: Vec<_> = memcheck
+        .findings
+        .iter()
+        .filter(|finding| is_bad_access(finding))
+        .collect();
     if !result.status.is_failure() || !memcheck.status.is_failure() || bad.is_empty() {
         return;
     }
@@ -27,8 +34,9 @@ pub fn fold_echo(result: &mut TestResult, memcheck: &TestResult) {
     };
     let had_findings = !result.findings.is_empty();
     let elsewhere = |finding: &Finding| {
-        !bad.iter()
-            .any(|bad| (&bad.kernel, &bad.file, bad.line) == (&finding.kernel, &finding.file, finding.line))
+        !bad.iter().any(|bad| {
+            (&bad.kernel, &bad.file, bad.line) == (&finding.kernel, &finding.file, finding.line)
+        })
     };
     // initcheck calls a read past the end uninitialised.
     result.findings.retain(|finding| {
@@ -38,7 +46,10 @@ pub fn fold_echo(result: &mut TestResult, memcheck: &TestResult) {
         result.notes.clear();
         result.output.clear();
         result.rerun = None;
-        result.rule(Status::Skipped, "memcheck fails this test for a bad access; fix that first");
+        result.rule(
+            Status::Skipped,
+            "memcheck fails this test for a bad access; fix that first",
+        );
     } else if result.status == Status::Failed {
         result.reason = Some(found(result));
     }

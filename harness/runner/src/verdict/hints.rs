@@ -14,10 +14,18 @@ fn quoted(text: &str) -> String {
 
 fn entry(check: &Check<'_>, setting: &str) -> String {
     let name = quoted(&glob::Pattern::escape(check.name()));
-    format!("add to gputest.toml:\n[[override]]\ntests = [{name}]\ntools = [\"{}\"]\n{setting}", check.pass)
+    format!(
+        "add to gputest.toml:\n[[override]]\ntests = [{name}]\ntools = [\"{}\"]\n{setting}",
+        check.pass
+    )
 }
 
-pub fn annotate(finding: &mut Finding, record: &Record, check: &Check<'_>, version: Option<Version>) {
+pub fn annotate(
+    finding: &mut Finding,
+    record: &Record,
+    check: &Check<'_>,
+    version: Option<Version>,
+) {
     let before = |fixed| version.is_some_and(|version| version < fixed);
     let skip = |reason: &str| entry(check, &format!("skip = {}", quoted(reason)));
     let hint = match finding.kind {
@@ -68,13 +76,27 @@ fn allocator(record: &Record) -> Option<String> {
         name.is_empty()
             || name.starts_with('[')
             || is_api
-            || ["cudarc::", "cust::", "gputest::", "core::", "std::", "libcuda"]
-                .iter()
-                .any(|start| name.starts_with(start))
+            || [
+                "cudarc::",
+                "cust::",
+                "gputest::",
+                "core::",
+                "std::",
+                "libcuda",
+            ]
+            .iter()
+            .any(|start| name.starts_with(start))
     };
-    let frame = record.backtrace.frames().find(|frame| !is_binding(&frame.function))?;
+    let frame = record
+        .backtrace
+        .frames()
+        .find(|frame| !is_binding(&frame.function))?;
     let krate = frame.function.split("::").next()?;
-    Some(frame.path_in_crate().map_or_else(|| krate.into(), |path| format!("{krate}::{path}")))
+    Some(
+        frame
+            .path_in_crate()
+            .map_or_else(|| krate.into(), |path| format!("{krate}::{path}")),
+    )
 }
 
 pub fn could_not_check(check: &Check<'_>, why: &str) -> String {
@@ -90,7 +112,11 @@ pub fn could_not_check(check: &Check<'_>, why: &str) -> String {
 }
 
 pub fn timed_out(check: &Check<'_>, limit: Duration) -> String {
-    let scaled = if check.pass == Pass::Native { "" } else { ", the native limit times the tool's factor" };
+    let scaled = if check.pass == Pass::Native {
+        ""
+    } else {
+        ", the native limit times the tool's factor"
+    };
     format!(
         "timed out after {}{scaled}; if it needs longer, raise its `timeout`",
         humantime::format_duration(limit)
@@ -106,5 +132,8 @@ pub fn died(how: &str, output: &str) -> String {
 }
 
 pub fn fault_on_purpose(check: &Check<'_>) -> String {
-    format!("if the test provokes the fault on purpose, {}", entry(check, "allow = [\"faults\"]"))
+    format!(
+        "if the test provokes the fault on purpose, {}",
+        entry(check, "allow = [\"faults\"]")
+    )
 }

@@ -22,7 +22,14 @@ impl<'a> Standing<'a> {
     /// That of `session`, with no leak check.
     pub fn of(session: &'a Session<'_>, version: Option<Version>) -> Self {
         let (worker, device, log) = (session.worker, session.device, session.log.as_deref());
-        Self { worker, device, log, close: &session.close, leaks_checked: false, version }
+        Self {
+            worker,
+            device,
+            log,
+            close: &session.close,
+            leaks_checked: false,
+            version,
+        }
     }
 }
 
@@ -42,12 +49,18 @@ pub enum Ruling {
 pub fn judge(evidence: &Evidence<'_>, standing: Standing<'_>) -> Ruling {
     let mut result = facts(evidence, standing);
     let check = &evidence.check;
-    let unchecked = evidence.trouble.as_ref().map(|why| hints::could_not_check(check, why));
+    let unchecked = evidence
+        .trouble
+        .as_ref()
+        .map(|why| hints::could_not_check(check, why));
     let unchecked = unchecked.or(match standing.close {
         Close::Unchecked(why) => Some(why.clone()),
         Close::Complete | Close::Early => None,
     });
-    let unexpected = result.findings.iter().any(|finding| !check.tolerates(finding));
+    let unexpected = result
+        .findings
+        .iter()
+        .any(|finding| !check.tolerates(finding));
     match &evidence.end {
         End::Unfinished if !unexpected => return Ruling::Unfinished,
         End::NotRun(why) => result.rule(Status::Error, why),
@@ -57,9 +70,9 @@ pub fn judge(evidence: &Evidence<'_>, standing: Standing<'_>) -> Ruling {
             _ => result.rule(Status::Crashed, hints::died(how, &evidence.output)),
         },
         End::CutShort => {
-            result
-                .notes
-                .push("it was stopped once it had its finding, so the counts are lower bounds".into());
+            result.notes.push(
+                "it was stopped once it had its finding, so the counts are lower bounds".into(),
+            );
             result.rule(Status::Failed, found(&result));
         }
         End::Unfinished => result.rule(Status::Failed, found(&result)),
@@ -68,12 +81,16 @@ pub fn judge(evidence: &Evidence<'_>, standing: Standing<'_>) -> Ruling {
             // An expected fault takes the context, and any leak check, with it.
             let owes_leak_check =
                 check.pass == Pass::MEMCHECK && !standing.leaks_checked && !result.device_fault;
-            let awaits_leak = check.expects().is_some_and(|expect| expect.kind == Kind::Leak)
+            let awaits_leak = check
+                .expects()
+                .is_some_and(|expect| expect.kind == Kind::Leak)
                 && result.findings.is_empty()
                 && done.outcome == Outcome::Passed
                 && done.health == Health::Good;
             match result.status {
-                Status::Failed if owes_leak_check && awaits_leak => return Ruling::LacksLeakCheck(result),
+                Status::Failed if owes_leak_check && awaits_leak => {
+                    return Ruling::LacksLeakCheck(result);
+                }
                 Status::Passed if owes_leak_check => return Ruling::LacksLeakCheck(result),
                 Status::Passed if done.unproven => return Ruling::Unproven(result),
                 _ => {}
@@ -88,17 +105,25 @@ fn facts(evidence: &Evidence<'_>, standing: Standing<'_>) -> TestResult {
     let check = &evidence.check;
     let mut result = check.result(Status::Passed);
     let mut records = std::borrow::Cow::Borrowed(&evidence.findings);
-    if records.records().iter().any(|record| record.finding.kind == Kind::DeviceAssert) {
+    if records
+        .records()
+        .iter()
+        .any(|record| record.finding.kind == Kind::DeviceAssert)
+    {
         evidence
             .output
             .lines()
             .filter_map(Assertion::parse)
             .for_each(|line| records.to_mut().note_assertion(line));
     }
-    let all = records.finish(|finding, record| hints::annotate(finding, record, check, standing.version));
-    let (allowed, mut findings): (Vec<_>, Vec<_>) =
-        all.into_iter().partition(|finding| check.allows(finding.kind));
-    let body_failed = evidence.done().is_none_or(|done| matches!(done.outcome, Outcome::Failed(_)));
+    let all =
+        records.finish(|finding, record| hints::annotate(finding, record, check, standing.version));
+    let (allowed, mut findings): (Vec<_>, Vec<_>) = all
+        .into_iter()
+        .partition(|finding| check.allows(finding.kind));
+    let body_failed = evidence
+        .done()
+        .is_none_or(|done| matches!(done.outcome, Outcome::Failed(_)));
     // A test that gave up half way, like a kernel that the tool ended, never reached its own clean-up.
     let gave_up = body_failed || findings.iter().any(is_bad_access);
     findings.retain(|finding| finding.kind != Kind::Leak || (standing.leaks_checked && !gave_up));
@@ -115,13 +140,20 @@ fn facts(evidence: &Evidence<'_>, standing: Standing<'_>) -> TestResult {
     result.notes.clone_from(&evidence.notes);
     result.output.clone_from(&evidence.output);
     result.device_fault = evidence.faulted();
-    result.profile = evidence.done().and_then(|done| Some(done.trace.as_ref()?.profile.clone()));
+    result.profile = evidence
+        .done()
+        .and_then(|done| Some(done.trace.as_ref()?.profile.clone()));
     (result.seconds, result.started) = (evidence.seconds, evidence.started);
     (result.worker, result.device) = (Some(standing.worker), standing.device);
     result
 }
 
-fn finished(evidence: &Evidence<'_>, done: &Done, unchecked: Option<String>, result: &mut TestResult) {
+fn finished(
+    evidence: &Evidence<'_>,
+    done: &Done,
+    unchecked: Option<String>,
+    result: &mut TestResult,
+) {
     let check = &evidence.check;
     note_leftovers(done, result);
     let body = match &done.outcome {
@@ -136,11 +168,14 @@ fn finished(evidence: &Evidence<'_>, done: &Done, unchecked: Option<String>, res
         return result.rule(Status::Failed, why);
     }
     if expected.is_none() && !result.findings.is_empty() {
-        result.notes.extend(body.map(|message| format!("the test itself failed too: {message}")));
+        result
+            .notes
+            .extend(body.map(|message| format!("the test itself failed too: {message}")));
         return result.rule(Status::Failed, found(result));
     }
     // A bug in a kernel explains wrong results and a lost context: the tool ends the kernel where it stands.
-    let explained = expected.is_some_and(|expect| !matches!(expect.kind, Kind::Leak | Kind::ApiError))
+    let explained = expected
+        .is_some_and(|expect| !matches!(expect.kind, Kind::Leak | Kind::ApiError))
         && done.health != Health::Capturing;
     match (&done.health, body) {
         _ if explained => {}
@@ -149,7 +184,10 @@ fn finished(evidence: &Evidence<'_>, done: &Done, unchecked: Option<String>, res
             if (check.test.spec.should_panic || check.is_libtest()) && body.is_none() {
                 result.notes.push(hints::fault_on_purpose(check));
             }
-            return result.rule(Status::Failed, format!("a kernel faulted the device: {error}"));
+            return result.rule(
+                Status::Failed,
+                format!("a kernel faulted the device: {error}"),
+            );
         }
         (_, Some(message)) => return result.rule(Status::Failed, message),
         (Health::Capturing, None) => {
@@ -172,7 +210,10 @@ fn finished(evidence: &Evidence<'_>, done: &Done, unchecked: Option<String>, res
     } else if let Some(expect) = check.expects().filter(|_| expected.is_none()) {
         result.rule(
             Status::Failed,
-            format!("expected {} to report {}, and it found nothing", expect.tool, expect.kind),
+            format!(
+                "expected {} to report {}, and it found nothing",
+                expect.tool, expect.kind
+            ),
         );
     }
 }
@@ -191,13 +232,20 @@ fn note_leftovers(done: &Done, result: &mut TestResult) {
         ));
     }
     if done.health == Health::Reset {
-        result.notes.push("it reset the CUDA context, so its worker was replaced".into());
+        result
+            .notes
+            .push("it reset the CUDA context, so its worker was replaced".into());
     }
 }
 
 fn kinds(findings: &[Finding]) -> String {
-    let kinds: std::collections::BTreeSet<_> = findings.iter().map(|finding| finding.kind).collect();
-    kinds.into_iter().map(Kind::name).collect::<Vec<_>>().join(", ")
+    let kinds: std::collections::BTreeSet<_> =
+        findings.iter().map(|finding| finding.kind).collect();
+    kinds
+        .into_iter()
+        .map(Kind::name)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// The reason of a result that fails by its findings.
@@ -219,10 +267,19 @@ fn unmet(expect: &Expect, findings: &[Finding]) -> Option<String> {
     let is_wanted = |name: &str| {
         let plain = name.split('<').next().unwrap_or(name);
         [name, plain].iter().any(|name| {
-            name.strip_suffix(wanted).is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
+            name.strip_suffix(wanted)
+                .is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
         })
     };
-    let other = findings.iter().find(|finding| !finding.kernel.as_deref().is_some_and(is_wanted))?;
-    let place = other.kernel.as_ref().map_or("outside any kernel".into(), |name| format!("in `{name}`"));
-    Some(format!("expected {} in kernel `{wanted}`, and it is {place}", expect.kind))
+    let other = findings
+        .iter()
+        .find(|finding| !finding.kernel.as_deref().is_some_and(is_wanted))?;
+    let place = other
+        .kernel
+        .as_ref()
+        .map_or("outside any kernel".into(), |name| format!("in `{name}`"));
+    Some(format!(
+        "expected {} in kernel `{wanted}`, and it is {place}",
+        expect.kind
+    ))
 }

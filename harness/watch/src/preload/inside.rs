@@ -1,7 +1,8 @@
 //! What the library does in the process that it watches.
 
 use super::{
-    Answer, ENTRY_VARIABLE, Observed, PACE_VARIABLE, TARGET_VARIABLE, TOOL_VARIABLE, TRACER_VARIABLE, Told,
+    Answer, ENTRY_VARIABLE, Observed, PACE_VARIABLE, TARGET_VARIABLE, TOOL_VARIABLE,
+    TRACER_VARIABLE, Told,
 };
 use crate::devices::Devices;
 use crate::sys::driver::Driver;
@@ -44,16 +45,21 @@ fn is_same_file(a: impl AsRef<Path>, b: &str) -> bool {
 
 /// The supervisor's socket, if this is the process to watch and it can be.
 fn connect(attached: bool) -> Option<File> {
-    let has_socket = fs::metadata("/proc/self/fd/0").ok()?.file_type().is_socket();
+    let has_socket = fs::metadata("/proc/self/fd/0")
+        .ok()?
+        .file_type()
+        .is_socket();
     (has_socket && is_same_file(env::var_os(TARGET_VARIABLE)?, "/proc/self/exe")).then_some(())?;
     let (mut channel, mut number) = (streams::take_channel().ok()?, [0; 4]);
     channel.read_exact(&mut number).ok()?;
-    let pipe =
-        Path::new(&env::var_os(ENTRY_VARIABLE)?).with_file_name(i32::from_le_bytes(number).to_string());
+    let pipe = Path::new(&env::var_os(ENTRY_VARIABLE)?)
+        .with_file_name(i32::from_le_bytes(number).to_string());
     if !is_same_file(&pipe, "/proc/self/fd/1") {
         // Through a runner's own pipe, libtest's words would come after our messages. A native run can do without us.
         let pipe = attached.then(|| File::options().write(true).open(pipe).ok())??;
-        streams::redirect(1, &pipe).and_then(|()| streams::redirect(2, &pipe)).ok()?;
+        streams::redirect(1, &pipe)
+            .and_then(|()| streams::redirect(2, &pipe))
+            .ok()?;
     }
     Some(channel)
 }
@@ -61,19 +67,38 @@ fn connect(attached: bool) -> Option<File> {
 /// Runs before `main`.
 pub fn begin() {
     let attached = attachment::is_in_environment() || attachment::is_loaded();
-    let Some(channel) = connect(attached) else { return };
-    let Ok(output) = io::stdout().as_fd().try_clone_to_owned().map(File::from) else { return };
+    let Some(channel) = connect(attached) else {
+        return;
+    };
+    let Ok(output) = io::stdout().as_fd().try_clone_to_owned().map(File::from) else {
+        return;
+    };
     // The tests and their children see the environment that `cargo test` would give them.
-    let [_, entry, tool, pace, tracer] =
-        [TARGET_VARIABLE, ENTRY_VARIABLE, TOOL_VARIABLE, PACE_VARIABLE, TRACER_VARIABLE].map(|name| {
-            let value = env::var_os(name);
-            set_variable(name.as_ref(), None);
-            value
-        });
-    let (entry, all) = (entry.unwrap_or_default(), env::var_os("LD_PRELOAD").unwrap_or_default());
-    let others = all.as_bytes().split(|byte| *byte == b':').filter(|other| *other != entry.as_bytes());
+    let [_, entry, tool, pace, tracer] = [
+        TARGET_VARIABLE,
+        ENTRY_VARIABLE,
+        TOOL_VARIABLE,
+        PACE_VARIABLE,
+        TRACER_VARIABLE,
+    ]
+    .map(|name| {
+        let value = env::var_os(name);
+        set_variable(name.as_ref(), None);
+        value
+    });
+    let (entry, all) = (
+        entry.unwrap_or_default(),
+        env::var_os("LD_PRELOAD").unwrap_or_default(),
+    );
+    let others = all
+        .as_bytes()
+        .split(|byte| *byte == b':')
+        .filter(|other| *other != entry.as_bytes());
     let others = Vec::from_iter(others).join(&b':');
-    set_variable("LD_PRELOAD".as_ref(), (!others.is_empty()).then(|| OsStr::from_bytes(&others)));
+    set_variable(
+        "LD_PRELOAD".as_ref(),
+        (!others.is_empty()).then(|| OsStr::from_bytes(&others)),
+    );
 
     if tool.is_some() {
         children::adopt_orphans();
@@ -92,7 +117,11 @@ pub fn begin() {
         devices: OnceLock::new(),
         returned: Mutex::new(None),
     };
-    if watch.ask(&Told::Hello { pid: watch.pid, attached }) == Answer::GoOn {
+    if watch.ask(&Told::Hello {
+        pid: watch.pid,
+        attached,
+    }) == Answer::GoOn
+    {
         WATCH.get_or_init(|| watch);
     }
 }
@@ -119,15 +148,28 @@ pub fn slot_of_new_thread() -> Option<usize> {
 pub fn watch_test(slot: usize, thread: &mut dyn FnMut()) {
     marks::in_slot(watch().filter(|watch| watch.has_tool).map(|_| slot), thread);
     if let Some(watch) = watch() {
-        let health = watch.devices().filter(|_| !watch.has_outer).map(Devices::check).unwrap_or_default();
-        *watch.returned.lock().unwrap_or_else(PoisonError::into_inner) = Some(health);
+        let health = watch
+            .devices()
+            .filter(|_| !watch.has_outer)
+            .map(Devices::check)
+            .unwrap_or_default();
+        *watch
+            .returned
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(health);
     }
 }
 
 /// Reports on a test before libtest can, and after its thread-locals have been dropped.
 pub fn after_join() {
-    let Some(watch) = watch_on_main_thread() else { return };
-    let returned = watch.returned.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let Some(watch) = watch_on_main_thread() else {
+        return;
+    };
+    let returned = watch
+        .returned
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .take();
     returned.map(|health| watch.ask(&Told::Done(watch.observe(health))));
 }
 
@@ -142,7 +184,10 @@ impl Watch {
             .write_all(format!("{question}\n").as_bytes())
             .and_then(|()| (&self.channel).read_exact(&mut bytes));
         let answer = heard.map_or(Answer::Retire, |()| Answer::from_bytes(bytes));
-        self.is_retired.store(matches!(answer, Answer::Retire | Answer::Exit), Ordering::Release);
+        self.is_retired.store(
+            matches!(answer, Answer::Retire | Answer::Exit),
+            Ordering::Release,
+        );
         answer
     }
 
@@ -162,8 +207,9 @@ impl Watch {
         }
         let trace = self.is_tracing.then(|| trace::take(false));
         // Keeping the context saves each later test from making one. A fault outlives the test's own.
-        let refusal =
-            devices.filter(|_| health == Health::Good).and_then(|devices| devices.open_first().err());
+        let refusal = devices
+            .filter(|_| health == Health::Good)
+            .and_then(|devices| devices.open_first().err());
         if let Some(code) = refusal.filter(|code| code.is_fault()) {
             health = Health::Faulted(code.to_string());
         }

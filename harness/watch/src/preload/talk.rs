@@ -83,15 +83,44 @@ macro_rules! fields {
 }
 
 fn write_trace(f: &mut Formatter<'_>, trace: &Trace) -> fmt::Result {
-    let Trace { profile, kernels, loaded: _, opaque, times_gpu, driver_micros } = trace;
-    let Profile { launches, shared_launches, peak_bytes, managed_bytes, own_pool } = profile;
+    let Trace {
+        profile,
+        kernels,
+        loaded: _,
+        opaque,
+        times_gpu,
+        driver_micros,
+    } = trace;
+    let Profile {
+        launches,
+        shared_launches,
+        peak_bytes,
+        managed_bytes,
+        own_pool,
+    } = profile;
     f.write_char('{')?;
     fields!(f, opaque, times_gpu, driver_micros);
     f.write_str(r#""profile":{"#)?;
     fields!(f, launches, shared_launches, peak_bytes, managed_bytes);
     write!(f, r#""own_pool":{own_pool}}},"kernels":{{"#)?;
-    for (index, (name, KernelUse { launches, threads, shared })) in kernels.iter().enumerate() {
-        write!(f, "{}{}:{{", if index == 0 { "" } else { "," }, Quoted(name))?;
+    for (
+        index,
+        (
+            name,
+            KernelUse {
+                launches,
+                threads,
+                shared,
+            },
+        ),
+    ) in kernels.iter().enumerate()
+    {
+        write!(
+            f,
+            "{}{}:{{",
+            if index == 0 { "" } else { "," },
+            Quoted(name)
+        )?;
         fields!(f, launches, threads);
         write!(f, r#""shared":{shared}}}"#)?;
     }
@@ -105,8 +134,16 @@ impl Display for Told {
                 write!(f, r#"{{"Hello":{{"pid":{pid},"attached":{attached}}}}}"#)
             }
             Self::Thread => f.write_str(r#""Thread""#),
-            Self::Done(Observed { health, trace, uses_cuda, has_children }) => {
-                write!(f, r#"{{"Done":{{"uses_cuda":{uses_cuda},"has_children":{has_children},"health":"#)?;
+            Self::Done(Observed {
+                health,
+                trace,
+                uses_cuda,
+                has_children,
+            }) => {
+                write!(
+                    f,
+                    r#"{{"Done":{{"uses_cuda":{uses_cuda},"has_children":{has_children},"health":"#
+                )?;
                 match health {
                     Health::Faulted(error) => write!(f, r#"{{"Faulted":{}}}"#, Quoted(error))?,
                     plain => write!(f, r#""{plain:?}""#)?,
@@ -127,7 +164,11 @@ mod tests {
 
     #[test]
     fn serde_reads_what_the_library_writes() {
-        let used = KernelUse { launches: 1, threads: u64::MAX, shared: true };
+        let used = KernelUse {
+            launches: 1,
+            threads: u64::MAX,
+            shared: true,
+        };
         let trace = Trace {
             profile: Profile {
                 launches: 2,
@@ -136,29 +177,51 @@ mod tests {
                 managed_bytes: 5,
                 own_pool: true,
             },
-            kernels: [("_Z1fv".into(), used), ("a\"\\\n\u{e9}".into(), KernelUse::default())].into(),
+            kernels: [
+                ("_Z1fv".into(), used),
+                ("a\"\\\n\u{e9}".into(), KernelUse::default()),
+            ]
+            .into(),
             opaque: true,
             times_gpu: true,
             driver_micros: 6,
             ..Trace::default()
         };
-        let done =
-            |health, trace| Told::Done(Observed { health, trace, uses_cuda: true, has_children: true });
+        let done = |health, trace| {
+            Told::Done(Observed {
+                health,
+                trace,
+                uses_cuda: true,
+                has_children: true,
+            })
+        };
         for told in [
-            Told::Hello { pid: 7, attached: true },
+            Told::Hello {
+                pid: 7,
+                attached: true,
+            },
             Told::Thread,
             done(Health::Good, None),
             done(Health::Reset, Some(Trace::default())),
             done(Health::Capturing, None),
             done(Health::Faulted("CUDA error 1".into()), Some(trace)),
         ] {
-            assert_eq!(serde_json::from_str::<Told>(&told.to_string()).unwrap(), told);
+            assert_eq!(
+                serde_json::from_str::<Told>(&told.to_string()).unwrap(),
+                told
+            );
         }
     }
 
     #[test]
     fn an_answer_survives_the_socket() {
-        for answer in [Answer::Test(0), Answer::Test(70_000), Answer::GoOn, Answer::Retire, Answer::Exit] {
+        for answer in [
+            Answer::Test(0),
+            Answer::Test(70_000),
+            Answer::GoOn,
+            Answer::Retire,
+            Answer::Exit,
+        ] {
             assert_eq!(Answer::from_bytes(answer.to_bytes()), answer);
         }
     }

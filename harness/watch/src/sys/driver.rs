@@ -35,7 +35,10 @@ impl Code {
 
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match Driver::get().ok().and_then(|driver| driver.error_name(*self)) {
+        match Driver::get()
+            .ok()
+            .and_then(|driver| driver.error_name(*self))
+        {
             Some(name) => f.write_str(&name),
             None => write!(f, "CUDA error {}", self.0),
         }
@@ -74,7 +77,11 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub const FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+    pub const FILE: &str = if cfg!(windows) {
+        "nvcuda.dll"
+    } else {
+        "libcuda.so.1"
+    };
 
     /// The driver, or the loader's words on why there is none.
     pub fn get() -> Result<&'static Self, &'static str> {
@@ -107,13 +114,18 @@ impl Driver {
 
     pub fn devices(&self) -> Result<Vec<c_int>, Code> {
         let count = ask!(self, c_int, "cuDeviceGetCount"())?;
-        (0..count).map(|ordinal| ask!(self, c_int, "cuDeviceGet"(ordinal => c_int))).collect()
+        (0..count)
+            .map(|ordinal| ask!(self, c_int, "cuDeviceGet"(ordinal => c_int)))
+            .collect()
     }
 
     pub fn device_name(&self, device: c_int) -> Result<String, Code> {
         let mut name = [0u8; 256];
         call!(self, "cuDeviceGetName"(name.as_mut_ptr() => *mut u8, 255 => c_int, device => c_int))?;
-        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
+        Ok(CStr::from_bytes_until_nul(&name)
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned())
     }
 
     pub fn device_memory(&self, device: c_int) -> Result<usize, Code> {
@@ -141,7 +153,9 @@ impl Driver {
     }
 
     pub fn current_context(&self) -> Option<Handle> {
-        ask!(self, Handle, "cuCtxGetCurrent"()).ok().filter(|context| context.0 != 0)
+        ask!(self, Handle, "cuCtxGetCurrent"())
+            .ok()
+            .filter(|context| context.0 != 0)
     }
 
     pub fn set_context(&self, context: Handle) -> Result<(), Code> {
@@ -163,7 +177,11 @@ impl Driver {
     }
 
     /// Sets how much unused memory a pool keeps at a synchronise, and gives what that was.
-    pub fn swap_release_threshold(&self, pool: Handle, change: impl FnOnce(u64) -> u64) -> Result<u64, Code> {
+    pub fn swap_release_threshold(
+        &self,
+        pool: Handle,
+        change: impl FnOnce(u64) -> u64,
+    ) -> Result<u64, Code> {
         const RELEASE_THRESHOLD: c_int = 4;
         let mut before = 0;
         call!(self, "cuMemPoolGetAttribute"(pool => Handle, RELEASE_THRESHOLD => c_int, &raw mut before => *mut u64))?;
@@ -200,8 +218,9 @@ impl Driver {
     pub fn wait_for_null_stream(&self, stream: Handle) -> Result<(), Code> {
         const NO_TIMING: c_uint = 2;
         let event = ask!(self, Handle, "cuEventCreate"(NO_TIMING => c_uint))?;
-        let waited = call!(self, "cuEventRecord"(event => Handle, Handle(0) => Handle))
-            .and_then(|()| call!(self, "cuStreamWaitEvent"(stream => Handle, event => Handle, 0 => c_uint)));
+        let waited = call!(self, "cuEventRecord"(event => Handle, Handle(0) => Handle)).and_then(
+            |()| call!(self, "cuStreamWaitEvent"(stream => Handle, event => Handle, 0 => c_uint)),
+        );
         call!(self, "cuEventDestroy_v2"(event => Handle)).and(waited)
     }
 }
@@ -212,5 +231,9 @@ impl Driver {
 /// `pointer` is null or points to a live, terminated string.
 pub(super) unsafe fn text(pointer: *const c_char) -> Option<String> {
     // SAFETY: the caller's promise.
-    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned())
+    (!pointer.is_null()).then(|| {
+        unsafe { CStr::from_ptr(pointer) }
+            .to_string_lossy()
+            .into_owned()
+    })
 }

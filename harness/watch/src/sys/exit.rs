@@ -9,7 +9,11 @@ use std::sync::OnceLock;
 use std::{process, ptr};
 
 unsafe extern "C" {
-    fn __cxa_atexit(handler: extern "C" fn(*mut c_void), argument: *mut c_void, owner: *mut c_void) -> c_int;
+    fn __cxa_atexit(
+        handler: extern "C" fn(*mut c_void),
+        argument: *mut c_void,
+        owner: *mut c_void,
+    ) -> c_int;
 }
 
 /// With the process that is to speak: a forked child has a copy.

@@ -40,15 +40,18 @@ impl Launch {
         // SAFETY: the caller's promise; the array has as many entries as the config says.
         let asks_for_shared = unsafe {
             config.as_ref().is_none_or(|config| {
-                let attributes =
-                    (0..config.attribute_count as usize).map(|index| config.attributes.wrapping_add(index));
+                let attributes = (0..config.attribute_count as usize)
+                    .map(|index| config.attributes.wrapping_add(index));
                 let is_harmless = |attribute: *const Attribute| {
                     !config.attributes.is_null() && HARMLESS.contains(&(*attribute).id)
                 };
                 config.shared_bytes > 0 || !attributes.into_iter().all(is_harmless)
             })
         };
-        Self { handle, asks_for_shared }
+        Self {
+            handle,
+            asks_for_shared,
+        }
     }
 
     /// The kernel's mangled name, and whether the launch may have shared memory. `None` if the driver does not tell.
@@ -63,9 +66,13 @@ impl Launch {
         Some((
             name,
             self.asks_for_shared
-                || [STATIC_SHARED_BYTES, CLUSTER_SIZE_MUST_BE_SET, REQUIRED_CLUSTER_WIDTH]
-                    .into_iter()
-                    .any(has),
+                || [
+                    STATIC_SHARED_BYTES,
+                    CLUSTER_SIZE_MUST_BE_SET,
+                    REQUIRED_CLUSTER_WIDTH,
+                ]
+                .into_iter()
+                .any(has),
         ))
     }
 }

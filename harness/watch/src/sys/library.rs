@@ -14,7 +14,8 @@ impl Library {
     /// `F` is a function pointer with that function's signature.
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Option<F> {
         // SAFETY: the caller's promise.
-        self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
+        self.address(name)
+            .map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 }
 
@@ -83,7 +84,9 @@ mod windows {
 
         pub fn address(&self, name: &str) -> Option<*const c_void> {
             // SAFETY: the symbol is only read as an address.
-            unsafe { self.0.get::<*const c_void>(name) }.ok().map(|symbol| *symbol)
+            unsafe { self.0.get::<*const c_void>(name) }
+                .ok()
+                .map(|symbol| *symbol)
         }
     }
 }

@@ -10,7 +10,10 @@ pub fn find(prefix: &str) -> Option<PathBuf> {
     let mut paths: Vec<PathBuf> = Vec::new();
     #[cfg(target_os = "linux")]
     each_library(|path, _| paths.push(path.into()));
-    paths.retain(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix)));
+    paths.retain(|path| {
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+    });
     paths.pop()
 }
 
@@ -41,7 +44,10 @@ mod linux {
             // SAFETY: the loader passes a live record, and the pointer that we gave it below.
             let (loaded, visit) = unsafe { (&*loaded, &mut *visit.cast::<Visit<'_>>()) };
             // SAFETY: the name is the loader's own string.
-            visit(&unsafe { crate::sys::driver::text(loaded.name) }.unwrap_or_default(), loaded);
+            visit(
+                &unsafe { crate::sys::driver::text(loaded.name) }.unwrap_or_default(),
+                loaded,
+            );
             0
         }
         let mut visit: Visit<'_> = &mut visit;

@@ -17,7 +17,12 @@ unsafe extern "C" {
 
 unsafe extern "C" fn shortened_wait(semaphore: *mut c_void, deadline: *const Moment) -> c_int {
     let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-    let after = |wait: Duration| [(now + wait).as_secs() as c_long, (now + wait).subsec_nanos() as c_long];
+    let after = |wait: Duration| {
+        [
+            (now + wait).as_secs() as c_long,
+            (now + wait).subsec_nanos() as c_long,
+        ]
+    };
     let soon = after(SHORTENED);
     // SAFETY: both pointers are what the sanitizer meant for `sem_timedwait`.
     unsafe {

@@ -55,7 +55,10 @@ pub unsafe fn open_slot(slot: usize) -> Option<&'static AtomicUsize> {
 /// `ours` has that function's signature and may stand in for it.
 pub unsafe fn redirect_import(part: &str, name: &CStr, ours: usize) {
     each_library(|path, library| {
-        let slots = path.contains(part).then(|| import_slots(library, name)).flatten();
+        let slots = path
+            .contains(part)
+            .then(|| import_slots(library, name))
+            .flatten();
         for slot in slots.unwrap_or_default() {
             // SAFETY: the library's own relocations say that the function's address is kept there.
             unsafe { open_slot(slot) }.inspect(|slot| slot.store(ours, Ordering::Release));
@@ -73,25 +76,55 @@ fn import_slots(library: &Loaded, name: &CStr) -> Option<Vec<usize>> {
     cfg!(target_pointer_width = "64").then_some(())?;
     // SAFETY: these are the tables that the loader itself has just used, read within their stated sizes.
     unsafe {
-        let segments =
-            slice::from_raw_parts(library.segments.cast::<Segment>(), library.segment_count.into());
-        let dynamic = library.base + segments.iter().find(|it| it.kind == DYNAMIC)?.address as usize;
-        let entries =
-            (0..).map(|at| *(dynamic as *const [usize; 2]).add(at)).take_while(|[tag, _]| *tag != 0);
-        let value = |wanted| entries.clone().find(|[tag, _]| *tag == wanted).map(|[_, value]| value);
+        let segments = slice::from_raw_parts(
+            library.segments.cast::<Segment>(),
+            library.segment_count.into(),
+        );
+        let dynamic =
+            library.base + segments.iter().find(|it| it.kind == DYNAMIC)?.address as usize;
+        let entries = (0..)
+            .map(|at| *(dynamic as *const [usize; 2]).add(at))
+            .take_while(|[tag, _]| *tag != 0);
+        let value = |wanted| {
+            entries
+                .clone()
+                .find(|[tag, _]| *tag == wanted)
+                .map(|[_, value]| value)
+        };
         // glibc has made them absolute, unless the segment is read-only.
-        let address = |tag| value(tag).map(|at| if at < library.base { library.base + at } else { at });
-        let (strings, symbols) = (address(STRINGS)? as *const c_char, address(SYMBOLS)? as *const Symbol);
+        let address = |tag| {
+            value(tag).map(|at| {
+                if at < library.base {
+                    library.base + at
+                } else {
+                    at
+                }
+            })
+        };
+        let (strings, symbols) = (
+            address(STRINGS)? as *const c_char,
+            address(SYMBOLS)? as *const Symbol,
+        );
         let table = |(start, size)| {
             let count = value(size)? / size_of::<Relocation>();
-            Some(slice::from_raw_parts(address(start)? as *const Relocation, count))
+            Some(slice::from_raw_parts(
+                address(start)? as *const Relocation,
+                count,
+            ))
         };
         let is_use = |relocation: &&Relocation| match (relocation.info >> 32) as usize {
             0 => false,
             symbol => CStr::from_ptr(strings.add((*symbols.add(symbol)).name as usize)) == name,
         };
-        let uses = RELOCATIONS.into_iter().filter_map(table).flatten().filter(is_use);
-        Some(uses.map(|relocation| library.base + relocation.offset as usize).collect())
+        let uses = RELOCATIONS
+            .into_iter()
+            .filter_map(table)
+            .flatten()
+            .filter(is_use);
+        Some(
+            uses.map(|relocation| library.base + relocation.offset as usize)
+                .collect(),
+        )
     }
 }
 
@@ -103,7 +136,11 @@ mod tests {
     fn finds_where_the_program_keeps_an_import() {
         let mut slots = Vec::new();
         each_library(|path, library| {
-            slots.extend(path.is_empty().then(|| import_slots(library, c"getpagesize")).flatten())
+            slots.extend(
+                path.is_empty()
+                    .then(|| import_slots(library, c"getpagesize"))
+                    .flatten(),
+            )
         });
         // SAFETY: it is one of this program's own table entries.
         let kept = unsafe { *(slots[0][0] as *const usize) };

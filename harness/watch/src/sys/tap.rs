@@ -63,8 +63,9 @@ stand_in!(
 
 fn watch(launch: Launch) {
     let seen = Driver::get().ok().and_then(|driver| launch.inspect(driver));
-    let is_fine = seen
-        .is_some_and(|(name, shared)| !shared || EXCLUDED.get().is_some_and(|names| !names.contains(&name)));
+    let is_fine = seen.is_some_and(|(name, shared)| {
+        !shared || EXCLUDED.get().is_some_and(|names| !names.contains(&name))
+    });
     BROKEN.fetch_or(!is_fine, Ordering::AcqRel);
 }
 
@@ -88,8 +89,16 @@ impl Tap {
             &[
                 (0, "cuLaunchKernel", kernel::<0> as *const ()),
                 (1, "cuLaunchKernel_ptsz", kernel::<1> as *const ()),
-                (2, "cuLaunchCooperativeKernel", cooperative::<2> as *const ()),
-                (3, "cuLaunchCooperativeKernel_ptsz", cooperative::<3> as *const ()),
+                (
+                    2,
+                    "cuLaunchCooperativeKernel",
+                    cooperative::<2> as *const (),
+                ),
+                (
+                    3,
+                    "cuLaunchCooperativeKernel_ptsz",
+                    cooperative::<3> as *const (),
+                ),
                 (4, "cuLaunchKernelEx", configured::<4> as *const ()),
                 (5, "cuLaunchKernelEx_ptsz", configured::<5> as *const ()),
                 (6, "cuGraphLaunch", opaque::<6> as *const ()),
@@ -97,7 +106,11 @@ impl Tap {
                 (8, "cuLaunch", opaque::<8> as *const ()),
                 (9, "cuLaunchGrid", opaque::<9> as *const ()),
                 (10, "cuLaunchGridAsync", opaque::<10> as *const ()),
-                (11, "cuLaunchCooperativeKernelMultiDevice", opaque::<11> as *const ()),
+                (
+                    11,
+                    "cuLaunchCooperativeKernelMultiDevice",
+                    opaque::<11> as *const (),
+                ),
             ],
         )
     }
@@ -108,16 +121,20 @@ impl Tap {
             driver,
             &[
                 (12, "cuStreamCreate", new_stream::<12> as *const ()),
-                (13, "cuStreamCreateWithPriority", new_stream::<13> as *const ()),
+                (
+                    13,
+                    "cuStreamCreateWithPriority",
+                    new_stream::<13> as *const (),
+                ),
             ],
         )
     }
 
     fn install(driver: &Driver, entries: &[(usize, &str, *const ())]) -> Option<Self> {
         // An entry point that the driver lacks cannot be called.
-        let present = entries
-            .iter()
-            .filter_map(|(index, name, ours)| Some((*index, driver.address(name)? as usize, *ours as usize)));
+        let present = entries.iter().filter_map(|(index, name, ours)| {
+            Some((*index, driver.address(name)? as usize, *ours as usize))
+        });
         present
             .map(|(index, entry, ours)| Some((stand_in_for(entry, index, ours)?, ours)))
             .collect::<Option<_>>()
@@ -127,7 +144,10 @@ impl Tap {
     /// Whether every launch since the last call was seen, and none broke an exclusion.
     pub fn take_proof(&self) -> bool {
         !BROKEN.swap(false, Ordering::AcqRel)
-            && self.0.iter().all(|(slot, ours)| slot.load(Ordering::Acquire) == *ours)
+            && self
+                .0
+                .iter()
+                .all(|(slot, ours)| slot.load(Ordering::Acquire) == *ours)
     }
 }
 
@@ -136,10 +156,12 @@ fn table_entry(entry: usize) -> Option<usize> {
     let library = loader::library_of(entry).filter(|_| cfg!(target_arch = "x86_64"))?;
     // SAFETY: it is the driver's code, and more of that follows each of its stubs.
     let code = unsafe { std::slice::from_raw_parts(entry as *const u8, 128) };
-    let (at, bytes) =
-        code.windows(6).enumerate().find(|(_, bytes)| matches!(bytes, [0xff, 0x15 | 0x25, ..]))?;
-    let slot =
-        (entry + at + 6).checked_add_signed(i32::from_le_bytes(bytes[2..].try_into().ok()?) as isize)?;
+    let (at, bytes) = code
+        .windows(6)
+        .enumerate()
+        .find(|(_, bytes)| matches!(bytes, [0xff, 0x15 | 0x25, ..]))?;
+    let slot = (entry + at + 6)
+        .checked_add_signed(i32::from_le_bytes(bytes[2..].try_into().ok()?) as isize)?;
     let is_drivers = |address| loader::library_of(address) == Some(library);
     // SAFETY: the address is aligned and inside the driver's image.
     (slot.is_multiple_of(8) && is_drivers(slot) && is_drivers(unsafe { *(slot as *const usize) }))

@@ -36,7 +36,11 @@ struct Start {
 
 unsafe extern "C" fn run_test(start: *mut c_void) -> *mut c_void {
     // SAFETY: `pthread_create` below made this box for this thread alone.
-    let Start { routine, argument, slot } = *unsafe { Box::from_raw(start.cast()) };
+    let Start {
+        routine,
+        argument,
+        slot,
+    } = *unsafe { Box::from_raw(start.cast()) };
     let mut returned = std::ptr::null_mut();
     // SAFETY: this is the call that the thread was started for.
     inside::watch_test(slot, &mut || returned = unsafe { routine(argument) });
@@ -49,7 +53,10 @@ unsafe extern "C" fn run_test(start: *mut c_void) -> *mut c_void {
 /// `F` is its signature.
 unsafe fn hidden<F: Copy>(cell: &OnceLock<Option<F>>, name: &str) -> Option<F> {
     // SAFETY: the caller's promise. The cell is not locked meanwhile, as a constructor may be here with the loader's lock.
-    let found = cell.get().copied().unwrap_or_else(|| unsafe { Library::NEXT.function(name) });
+    let found = cell
+        .get()
+        .copied()
+        .unwrap_or_else(|| unsafe { Library::NEXT.function(name) });
     *cell.get_or_init(|| found)
 }
 
@@ -67,10 +74,16 @@ pub unsafe extern "C" fn pthread_create(
     static CREATE: OnceLock<Option<Create>> = OnceLock::new();
     // SAFETY: the signature is that of pthread.h, and a test's routine is called by `run_test`.
     unsafe {
-        let Some(create) = hidden(&CREATE, "pthread_create") else { return NOT_IMPLEMENTED };
+        let Some(create) = hidden(&CREATE, "pthread_create") else {
+            return NOT_IMPLEMENTED;
+        };
         match inside::slot_of_new_thread() {
             Some(slot) => {
-                let start = Box::into_raw(Box::new(Start { routine, argument, slot }));
+                let start = Box::into_raw(Box::new(Start {
+                    routine,
+                    argument,
+                    slot,
+                }));
                 create(thread, attributes, run_test, start.cast())
             }
             None => create(thread, attributes, routine, argument),
@@ -86,8 +99,9 @@ pub unsafe extern "C" fn pthread_create(
 pub unsafe extern "C-unwind" fn pthread_join(thread: c_long, returned: *mut *mut c_void) -> c_int {
     static JOIN: OnceLock<Option<Join>> = OnceLock::new();
     // SAFETY: the signature is that of pthread.h. A thread that is cancelled there unwinds through this frame.
-    let status =
-        unsafe { hidden(&JOIN, "pthread_join").map_or(NOT_IMPLEMENTED, |join| join(thread, returned)) };
+    let status = unsafe {
+        hidden(&JOIN, "pthread_join").map_or(NOT_IMPLEMENTED, |join| join(thread, returned))
+    };
     inside::after_join();
     status
 }

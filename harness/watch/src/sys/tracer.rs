@@ -12,12 +12,24 @@ use std::time::Instant;
 
 /// Something that the process did on the GPU.
 pub enum Event<'a> {
-    Launch { name: String, threads: u64, shared: bool },
+    Launch {
+        name: String,
+        threads: u64,
+        shared: bool,
+    },
     GraphLaunch,
     Timing,
-    Alloc { address: u64, bytes: u64, managed: bool },
-    Free { address: u64 },
-    Module { cubin: &'a [u8] },
+    Alloc {
+        address: u64,
+        bytes: u64,
+        managed: bool,
+    },
+    Free {
+        address: u64,
+    },
+    Module {
+        cubin: &'a [u8],
+    },
 }
 
 const DRIVER_API: c_uint = 1;
@@ -125,7 +137,10 @@ pub fn subscribe(library: &Path, listener: fn(Event<'_>)) -> Option<()> {
         (enable_all(1, subscriber, DRIVER_API) == 0).then_some(())?;
         wanted
             .iter()
-            .all(|(domain, ids)| ids.iter().all(|id| enable(1, subscriber, *domain, *id) == 0))
+            .all(|(domain, ids)| {
+                ids.iter()
+                    .all(|id| enable(1, subscriber, *domain, *id) == 0)
+            })
             .then_some(())
     }
 }
@@ -138,7 +153,12 @@ pub fn take_driver_micros() -> u64 {
 /// Adds up the time in calls. Compiling PTX is left out, as processes can do that side by side.
 fn clock(is_exit: bool, name: impl FnOnce() -> Option<String>) {
     const COMPILERS: [&str; 3] = ["cuModuleLoad", "cuLibraryLoad", "cuLink"];
-    let Some(began) = CALL_BEGAN.replace((!is_exit).then(Instant::now)).filter(|_| is_exit) else { return };
+    let Some(began) = CALL_BEGAN
+        .replace((!is_exit).then(Instant::now))
+        .filter(|_| is_exit)
+    else {
+        return;
+    };
     let took = began.elapsed();
     let compiles = |name: String| COMPILERS.iter().any(|start| name.starts_with(start));
     if took.as_millis() == 0 || !name().is_some_and(compiles) {
@@ -163,8 +183,15 @@ unsafe fn read<'a>(domain: c_uint, id: c_uint, data: *const c_void) -> Option<Ev
     // SAFETY: the caller's promise.
     unsafe {
         let launched = |data: &LaunchData, shared| {
-            let threads = data.dimensions.iter().fold(1u64, |all, size| all.saturating_mul(u64::from(*size)));
-            Some(Event::Launch { name: driver::text(data.name)?, threads, shared })
+            let threads = data
+                .dimensions
+                .iter()
+                .fold(1u64, |all, size| all.saturating_mul(u64::from(*size)));
+            Some(Event::Launch {
+                name: driver::text(data.name)?,
+                threads,
+                shared,
+            })
         };
         match domain {
             DRIVER_API => {
@@ -180,10 +207,14 @@ unsafe fn read<'a>(domain: c_uint, id: c_uint, data: *const c_void) -> Option<Ev
                     }
                     false => {
                         let parameters = &*call.parameters.cast::<PlainParameters>();
-                        Launch { handle: parameters.handle, asks_for_shared: parameters.shared_bytes > 0 }
+                        Launch {
+                            handle: parameters.handle,
+                            asks_for_shared: parameters.shared_bytes > 0,
+                        }
                     }
                 });
-                CALL_IS_SHARED.set(launch.and_then(|launch| Some(launch.inspect(Driver::get().ok()?)?.1)));
+                CALL_IS_SHARED
+                    .set(launch.and_then(|launch| Some(launch.inspect(Driver::get().ok()?)?.1)));
                 None
             }
             // A launch that came through no call of ours could not be watched in a checked run.
@@ -194,13 +225,23 @@ unsafe fn read<'a>(domain: c_uint, id: c_uint, data: *const c_void) -> Option<Ev
             }
             RESOURCE if id == MODULE_LOADED => {
                 let module = &*data.cast::<ModuleData>();
-                (!module.cubin.is_null())
-                    .then(|| Event::Module { cubin: std::slice::from_raw_parts(module.cubin, module.length) })
+                (!module.cubin.is_null()).then(|| Event::Module {
+                    cubin: std::slice::from_raw_parts(module.cubin, module.length),
+                })
             }
             RESOURCE => {
-                let &MemoryData { address, bytes, flags, .. } = &*data.cast::<MemoryData>();
+                let &MemoryData {
+                    address,
+                    bytes,
+                    flags,
+                    ..
+                } = &*data.cast::<MemoryData>();
                 let event = if ALLOCS.contains(&id) {
-                    Event::Alloc { address, bytes, managed: flags & MANAGED != 0 }
+                    Event::Alloc {
+                        address,
+                        bytes,
+                        managed: flags & MANAGED != 0,
+                    }
                 } else {
                     Event::Free { address }
                 };

@@ -12,7 +12,11 @@ impl<'a> Worker<'a> {
     /// Has the worker exit, which runs memcheck's leak check.
     pub fn finish(mut self) -> Session<'a> {
         self.ledger.lacks_cuda = !self.may_use_gpu();
-        if self.link.libtest.as_ref().is_some_and(|libtest| !libtest.is_watched() && libtest.next().is_some())
+        if self
+            .link
+            .libtest
+            .as_ref()
+            .is_some_and(|libtest| !libtest.is_watched() && libtest.next().is_some())
         {
             // Its test was not wanted after all, or has been ended already.
             self.link.end();
@@ -41,10 +45,16 @@ impl<'a> Worker<'a> {
         let as_asked = exited_well && !self.lacks_leak_check();
         if !as_asked && self.context.interrupted().is_none() {
             let how = status.map_or("did not exit".into(), |_| self.ledger.describe_exit(status));
-            let what =
-                if exited_well { CUT_SHORT.into() } else { format!("a worker {how} after its last test") };
-            self.ledger.session.problem =
-                Some(format!("{what}\n{}", self.link.capture.take()).trim_end().into());
+            let what = if exited_well {
+                CUT_SHORT.into()
+            } else {
+                format!("a worker {how} after its last test")
+            };
+            self.ledger.session.problem = Some(
+                format!("{what}\n{}", self.link.capture.take())
+                    .trim_end()
+                    .into(),
+            );
         }
         self.ledger.close(status, as_asked)
     }
@@ -53,21 +63,36 @@ impl<'a> Worker<'a> {
     fn lacks_leak_check(&mut self) -> bool {
         self.link.role.tool == Some(Tool::Memcheck)
             && self.may_use_gpu()
-            && !self.ledger.session.ran.iter().all(|evidence| evidence.check.allows(Kind::Leak))
+            && !self
+                .ledger
+                .session
+                .ran
+                .iter()
+                .all(|evidence| evidence.check.allows(Kind::Leak))
             && !self.link.has_exited_in_full()
     }
 
     fn exited_well(&self, code: Option<i32>) -> bool {
-        let is_libtests =
-            self.link.libtest.as_ref().zip(code).is_some_and(|(it, code)| it.explains_exit(code));
+        let is_libtests = self
+            .link
+            .libtest
+            .as_ref()
+            .zip(code)
+            .is_some_and(|(it, code)| it.explains_exit(code));
         match self.link.role.tool {
             _ if is_libtests => true,
-            Some(_) => !self.ledger.target_failed() || code.is_none_or(|code| [0, 86].contains(&code)),
+            Some(_) => {
+                !self.ledger.target_failed() || code.is_none_or(|code| [0, 86].contains(&code))
+            }
             // An outer sanitizer fails a process that makes no CUDA call.
             None if code == Some(255) => {
                 self.link.attached
                     && self.ledger.lacks_cuda
-                    && !self.context.planner.outer.is_some_and(|outer| outer.fails_with_255)
+                    && !self
+                        .context
+                        .planner
+                        .outer
+                        .is_some_and(|outer| outer.fails_with_255)
             }
             None => code == Some(0),
         }

@@ -74,8 +74,9 @@ impl<'a> Worker<'a> {
             }
             // A piece at a time, so that a log which grows faster than we read cannot stop the clock.
             let reading = Instant::now();
-            while let Some(entries) =
-                (reading.elapsed() < Duration::from_millis(200)).then(|| self.ledger.read()).flatten()
+            while let Some(entries) = (reading.elapsed() < Duration::from_millis(200))
+                .then(|| self.ledger.read())
+                .flatten()
             {
                 self.ledger.book(entries, running);
             }
@@ -96,24 +97,35 @@ impl<'a> Worker<'a> {
 
     /// Whether that test can be `check`.
     pub fn can_run(&self, check: &Check<'_>) -> bool {
-        self.link.libtest.as_ref().is_none_or(|libtest| libtest.next() == Some(check.name()))
+        self.link
+            .libtest
+            .as_ref()
+            .is_none_or(|libtest| libtest.next() == Some(check.name()))
     }
 
     /// Whether it may have work for the GPU. A libtest binary has none until it has started the driver.
     pub fn may_use_gpu(&self) -> bool {
-        self.link.libtest.as_ref().is_none_or(|libtest| libtest.uses_cuda)
+        self.link
+            .libtest
+            .as_ref()
+            .is_none_or(|libtest| libtest.uses_cuda)
     }
 
     /// Runs one test. `tell` hears how it is getting on.
     pub fn run(&mut self, check: Check<'a>, tell: &dyn Fn(News)) {
-        let unprepared =
-            (check.terms.uses_gpu && !self.is_open).then(|| self.prepare(&check, &|| false).err()).flatten();
+        let unprepared = (check.terms.uses_gpu && !self.is_open)
+            .then(|| self.prepare(&check, &|| false).err())
+            .flatten();
         let context = self.context;
         let claim = self
             .first_claim
             .take()
             .unwrap_or_else(|| context.claim(self.ledger.session.device, Some(&check)));
-        let (slot, limit, started) = (self.ledger.session.ran.len(), check.terms.limit, context.now());
+        let (slot, limit, started) = (
+            self.ledger.session.ran.len(),
+            check.terms.limit,
+            context.now(),
+        );
         tell(News::Began);
         let shares_gpu = || context.gpu_processes.load(Ordering::Relaxed) > 1;
         let (is_exclusive, shared_at_first) = (check.terms.exclusive, shares_gpu());
@@ -139,19 +151,20 @@ impl<'a> Worker<'a> {
         let had_company = claim.had_company();
         drop(claim);
         let warm_up = *self.warm_up.get_or_insert_with(|| self.born.elapsed());
-        let held_long =
-            self.ledger.session.log.is_some() && self.born.elapsed() > LONGEST_HOLD.max(20 * warm_up);
+        let held_long = self.ledger.session.log.is_some()
+            && self.born.elapsed() > LONGEST_HOLD.max(20 * warm_up);
         let has_findings = self.ledger.has_findings();
         let evidence = &mut self.ledger.session.ran[slot];
-        (evidence.end, evidence.seconds, evidence.output) = (end, ended - started, self.link.capture.take());
+        (evidence.end, evidence.seconds, evidence.output) =
+            (end, ended - started, self.link.capture.take());
         evidence.shared_gpu = !is_exclusive && (shared_at_first || shares_gpu());
         evidence.had_company = had_company;
         if let Some(trace) = evidence.done().and_then(|done| done.trace.as_ref()) {
             context.note_trace(evidence.check.test.id, trace);
         }
-        let is_clean = evidence
-            .done()
-            .is_some_and(|done| done.health == Health::Good && done.leftovers == Default::default());
+        let is_clean = evidence.done().is_some_and(|done| {
+            done.health == Health::Good && done.leftovers == Default::default()
+        });
         if matches!(self.state, State::Fit)
             && (!is_clean
                 || has_findings
@@ -173,14 +186,19 @@ impl<'a> Worker<'a> {
         let end = match waited {
             Waited::Reply(Reply::Done(done)) => {
                 self.ledger.settle(running);
-                if !self.ledger.is_flooded() && matches!(done.health, Health::Good | Health::Reset) {
+                if !self.ledger.is_flooded() && matches!(done.health, Health::Good | Health::Reset)
+                {
                     return End::Finished(done);
                 }
                 if self.link.attached && self.link.role.tool.is_none() {
                     // Someone else's sanitizer gives its verdict on the earlier tests as it exits.
                     return End::Finished(done);
                 }
-                if self.ledger.is_flooded() { End::CutShort } else { End::Finished(done) }
+                if self.ledger.is_flooded() {
+                    End::CutShort
+                } else {
+                    End::Finished(done)
+                }
             }
             Waited::Reply(Reply::Refused(cause, fix)) => End::NotRun(format!("{cause}; {fix}")),
             Waited::Reply(_) | Waited::Gone => {

@@ -15,13 +15,18 @@ const MOST_NAME_BYTES: usize = 100_000;
 
 /// The first of `checks` that one libtest process would run in this order.
 fn batch<'a>(checks: &[Check<'a>]) -> impl Iterator<Item = &'a str> {
-    let follows = |pair: &&[Check<'a>]| pair[0].name() < pair[1].name() && !pair[0].terms.setup.isolated;
+    let follows =
+        |pair: &&[Check<'a>]| pair[0].name() < pair[1].name() && !pair[0].terms.setup.isolated;
     let mut bytes = 0;
     let fits = move |check: &&Check<'a>| {
         bytes += check.name().len() + size_of::<usize>();
         bytes <= MOST_NAME_BYTES
     };
-    let later = checks.windows(2).take_while(follows).map(|pair| &pair[1]).take_while(fits);
+    let later = checks
+        .windows(2)
+        .take_while(follows)
+        .map(|pair| &pair[1])
+        .take_while(fits);
     checks.first().into_iter().chain(later).map(Check::name)
 }
 
@@ -42,19 +47,25 @@ impl<'a> Worker<'a> {
             return Err(StartFailure::Abandoned);
         }
         let (number, born) = (context.next_worker(), Instant::now());
-        let (command, log) = context.command(like, number, device).map_err(StartFailure::Failed)?;
+        let (command, log) = context
+            .command(like, number, device)
+            .map_err(StartFailure::Failed)?;
         let (role, shows_output) = (context.role(like), context.shows_output(like.binary()));
         let link = match prober.filter(|prober| prober.0.role == role) {
             Some(Prober(link)) => Ok(link),
             None if like.is_libtest() => {
-                let libtest = Libtest::new(batch(checks).map(String::from).collect(), !starts_at_once);
+                let libtest =
+                    Libtest::new(batch(checks).map(String::from).collect(), !starts_at_once);
                 Link::spawn_libtest(command, role, libtest, shows_output)
             }
             None => Link::spawn(command, role, !shows_output),
         };
         let link = link.map_err(StartFailure::Failed)?;
         let (least, most) = (Duration::from_secs(20), Duration::from_secs(600));
-        let patience = like.terms.limit.map_or(most, |limit| limit.clamp(least, most));
+        let patience = like
+            .terms
+            .limit
+            .map_or(most, |limit| limit.clamp(least, most));
         let ledger = Ledger::new(context, number, device, log);
         let mut worker = Self {
             context,
@@ -78,8 +89,8 @@ impl<'a> Worker<'a> {
         abandon: &dyn Fn() -> bool,
     ) -> Result<(), StartFailure> {
         let open = check.terms.uses_gpu;
-        let _claim =
-            (open && !check.is_libtest()).then(|| self.context.claim(self.ledger.session.device, None));
+        let _claim = (open && !check.is_libtest())
+            .then(|| self.context.claim(self.ledger.session.device, None));
         if open {
             self.ledger.count_context();
         }
@@ -119,9 +130,18 @@ impl<'a> Worker<'a> {
             .as_ref()
             .filter(|log| log.exists())
             .map(|log| format!("log: {}", log.display()));
-        let said = [Some(what), self.ledger.trouble().map(String::from), Some(self.link.capture.take()), log];
+        let said = [
+            Some(what),
+            self.ledger.trouble().map(String::from),
+            Some(self.link.capture.take()),
+            log,
+        ];
         Err(StartFailure::Failed(
-            said.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"),
+            said.into_iter()
+                .flatten()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n"),
         ))
     }
 }

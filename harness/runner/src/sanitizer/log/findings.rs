@@ -18,12 +18,14 @@ fn same_place(a: &Finding, b: &Finding) -> bool {
     let other_line = |finding: &Finding| finding.other_access.as_ref().map(|at| at.line);
     let lines = match a.kind {
         // The tool reports a race from either end.
-        Kind::Race => [(a.line, other_line(a)), (other_line(a), a.line)].contains(&(b.line, other_line(b))),
+        Kind::Race => {
+            [(a.line, other_line(a)), (other_line(a), a.line)].contains(&(b.line, other_line(b)))
+        }
         _ => a.line == b.line,
     };
     // One line has one bug, whatever its sizes; without a line, the words are all there is to go by.
-    let by_words =
-        matches!(a.kind, Kind::ApiError | Kind::Other) || (a.line.is_none() && a.kind != Kind::Leak);
+    let by_words = matches!(a.kind, Kind::ApiError | Kind::Other)
+        || (a.line.is_none() && a.kind != Kind::Leak);
     a.kind == b.kind
         && lines
         && a.file == b.file
@@ -40,20 +42,36 @@ impl Findings {
         }
         if record.is_echo {
             self.echo.get_or_insert_with(|| Box::new(record.finding));
-        } else if let Some(first) = self.places.iter_mut().find(|first| same_place(&first.finding, finding)) {
+        } else if let Some(first) = self
+            .places
+            .iter_mut()
+            .find(|first| same_place(&first.finding, finding))
+        {
             first.finding.count = first.finding.count.saturating_add(finding.count);
             first.bytes = first.bytes.saturating_add(record.bytes);
-        } else if self.places.iter().filter(|first| first.finding.kind == finding.kind).count() < MOST_PLACES
+        } else if self
+            .places
+            .iter()
+            .filter(|first| first.finding.kind == finding.kind)
+            .count()
+            < MOST_PLACES
         {
             if !on_host {
                 finding.launched_at = record.backtrace.caller();
             }
             self.places.push(record);
-        } else if let Some(rest) = self.unlisted.iter_mut().find(|rest| rest.kind == finding.kind) {
+        } else if let Some(rest) = self
+            .unlisted
+            .iter_mut()
+            .find(|rest| rest.kind == finding.kind)
+        {
             rest.count = rest.count.saturating_add(finding.count);
         } else {
             let message = format!("More of this kind, at places beyond the first {MOST_PLACES}");
-            self.unlisted.push(Finding { count: finding.count, ..Finding::new(finding.kind, message) });
+            self.unlisted.push(Finding {
+                count: finding.count,
+                ..Finding::new(finding.kind, message)
+            });
         }
     }
 
@@ -101,22 +119,40 @@ impl Findings {
             if finding.kind == Kind::Leak && finding.count > 1 {
                 finding.message = format!("Leaked {} in all", counted(record.bytes, "byte"));
             }
-            if let Some(assertion) = self.assertion.as_ref().filter(|_| finding.kind == Kind::DeviceAssert) {
+            if let Some(assertion) = self
+                .assertion
+                .as_ref()
+                .filter(|_| finding.kind == Kind::DeviceAssert)
+            {
                 finding.message.clone_from(&assertion.message);
-                finding.kernel.get_or_insert_with(|| assertion.function.clone());
-                (finding.file, finding.line) =
-                    (Some(assertion.location.file.clone()), Some(assertion.location.line));
+                finding
+                    .kernel
+                    .get_or_insert_with(|| assertion.function.clone());
+                (finding.file, finding.line) = (
+                    Some(assertion.location.file.clone()),
+                    Some(assertion.location.line),
+                );
             }
             annotate(&mut finding, record);
             finding
         };
-        let mut findings: Vec<_> =
-            self.places.iter().map(describe).chain(self.unlisted.iter().cloned()).collect();
+        let mut findings: Vec<_> = self
+            .places
+            .iter()
+            .map(describe)
+            .chain(self.unlisted.iter().cloned())
+            .collect();
         if let Some(echo) = &self.echo {
             findings.retain(|finding| finding.kind != Kind::Leak);
-            if findings.iter().all(|finding| finding.kind == Kind::ApiError) {
+            if findings
+                .iter()
+                .all(|finding| finding.kind == Kind::ApiError)
+            {
                 // Nothing else tells of the fault. It is not an API error that a test could allow.
-                findings.push(Finding { kind: Kind::Other, ..Finding::clone(echo) });
+                findings.push(Finding {
+                    kind: Kind::Other,
+                    ..Finding::clone(echo)
+                });
             }
         }
         findings

@@ -6,7 +6,10 @@ use std::borrow::Cow;
 /// `file:line`, where the file may hold colons and spaces.
 fn location(text: &str) -> Option<Location> {
     let (file, line) = text.rsplit_once(':')?;
-    Some(Location::new(file, numbers::leading(line)?.try_into().ok()?))
+    Some(Location::new(
+        file,
+        numbers::leading(line)?.try_into().ok()?,
+    ))
 }
 
 /// One place in device code.
@@ -19,25 +22,39 @@ impl DeviceFrame {
     /// Reads `name+0x20 in file:line`, and the older `0x20 in file:line:name` and `file:line:name [0x20]`.
     pub fn parse(text: &str) -> Self {
         let text = text.trim();
-        let text = text.rsplit_once(" [").filter(|_| text.ends_with(']')).map_or(text, |(before, _)| before);
+        let text = text
+            .rsplit_once(" [")
+            .filter(|_| text.ends_with(']'))
+            .map_or(text, |(before, _)| before);
         let (function, place) = match text.split_once(" in ") {
             Some((offset, rest)) if offset.starts_with("0x") => file_first(rest),
             Some((function, place)) => (function, location(place)),
             None if text.starts_with("0x") => ("", None),
             None => file_first(text),
         };
-        Self { function: plain_name(function), location: place }
+        Self {
+            function: plain_name(function),
+            location: place,
+        }
     }
 
     /// Whether it is in one of the toolkit's headers, which the user cannot fix.
     pub fn is_toolkit(&self) -> bool {
-        let Some(Location { file, .. }) = &self.location else { return true };
+        let Some(Location { file, .. }) = &self.location else {
+            return true;
+        };
         let name = file.rsplit('/').next().unwrap_or(file);
         let is_header = name.ends_with(".h") || name.ends_with(".hpp");
         (is_header
-            && ["sm_", "device_atomic_", "device_functions", "cuda_", "__nv_"]
-                .iter()
-                .any(|start| name.starts_with(start)))
+            && [
+                "sm_",
+                "device_atomic_",
+                "device_functions",
+                "cuda_",
+                "__nv_",
+            ]
+            .iter()
+            .any(|start| name.starts_with(start)))
             || [
                 "-linux/include/",
                 "/cuda/include/",
@@ -66,7 +83,13 @@ fn plain_name(signature: &str) -> String {
         .and_then(|rest| rest.split_once("] "))
         .map_or(signature, |(_, own)| own);
     let signature = signature.replace("(anonymous namespace)::", "");
-    let signature = signature.split("+0x").next().unwrap_or_default().split(":0x").next().unwrap_or_default();
+    let signature = signature
+        .split("+0x")
+        .next()
+        .unwrap_or_default()
+        .split(":0x")
+        .next()
+        .unwrap_or_default();
     let (mut depth, mut start) = (0, 0);
     for (at, c) in signature.char_indices() {
         match c {
@@ -98,9 +121,10 @@ impl<'a> HostFrame<'a> {
         };
         let function = match rustc_demangle::try_demangle(function) {
             Ok(name) => format!("{name:#}").into(),
-            Err(_) if function.contains('$') => {
-                function.trim_start_matches("_$LT$").replace("..", "::").into()
-            }
+            Err(_) if function.contains('$') => function
+                .trim_start_matches("_$LT$")
+                .replace("..", "::")
+                .into(),
             Err(_) => function.into(),
         };
         Self { function, location }
@@ -134,13 +158,20 @@ impl<'a> HostFrame<'a> {
     }
 
     fn is_users(&self) -> bool {
-        self.is_programs() && self.is_outside(&["cudarc::", "cust::"], &["/.cargo/registry/", "/.cargo/git/"])
+        self.is_programs()
+            && self.is_outside(
+                &["cudarc::", "cust::"],
+                &["/.cargo/registry/", "/.cargo/git/"],
+            )
     }
 
     fn is_outside(&self, crates: &[&str], folders: &[&str]) -> bool {
         let function = self.function.trim_start_matches('<');
         !crates.iter().any(|name| function.starts_with(name))
-            && self.location.as_ref().is_some_and(|at| !folders.iter().any(|folder| at.file.contains(folder)))
+            && self
+                .location
+                .as_ref()
+                .is_some_and(|at| !folders.iter().any(|folder| at.file.contains(folder)))
     }
 
     /// The path of a Rust function without its crate, hash and closures: a test's name, if it is one.
@@ -167,15 +198,26 @@ impl Backtrace {
     /// The innermost line of the user's own code. In a library's own tests, that of the test.
     pub fn caller(&self) -> Option<Location> {
         let test = || {
-            self.frames().filter(|frame| frame.is_programs() && !frame.function.contains("closure")).last()
+            self.frames()
+                .filter(|frame| frame.is_programs() && !frame.function.contains("closure"))
+                .last()
         };
-        self.frames().find(HostFrame::is_users).or_else(test)?.location
+        self.frames()
+            .find(HostFrame::is_users)
+            .or_else(test)?
+            .location
     }
 
     /// The slot of the test whose thread this is.
     pub fn slot(&self) -> Option<usize> {
-        let digits = self.0.split(SLOT_FRAME).skip(1).filter_map(|rest| rest.chars().next()?.to_digit(16));
-        digits.map(|digit| digit as usize).reduce(|slot, digit| slot.saturating_mul(16).saturating_add(digit))
+        let digits = self
+            .0
+            .split(SLOT_FRAME)
+            .skip(1)
+            .filter_map(|rest| rest.chars().next()?.to_digit(16));
+        digits
+            .map(|digit| digit as usize)
+            .reduce(|slot, digit| slot.saturating_mul(16).saturating_add(digit))
     }
 
     /// Whether the worker itself made the call.
@@ -202,11 +244,19 @@ mod tests {
                 "poke<int, 2>",
                 Some(("k.cu", 45)),
             ),
-            ("0x160 in /p/k.cu:6:n::k(int *)", "n::k", Some(("/p/k.cu", 6))),
+            (
+                "0x160 in /p/k.cu:6:n::k(int *)",
+                "n::k",
+                Some(("/p/k.cu", 6)),
+            ),
             ("/p/k.cu:9:k() [0x20]", "k", Some(("/p/k.cu", 9))),
             ("k():0x160 in k.cu:6", "k", Some(("k.cu", 6))),
             ("0x70 in n::k(int *)", "n::k", None),
-            ("race+0xd0 in k.cu:14 [512 hazards]", "race", Some(("k.cu", 14))),
+            (
+                "race+0xd0 in k.cu:14 [512 hazards]",
+                "race",
+                Some(("k.cu", 14)),
+            ),
         ] {
             let frame = DeviceFrame::parse(text);
             assert_eq!(
@@ -229,6 +279,9 @@ mod tests {
         );
         assert_eq!(backtrace.caller(), Some(Location::new("tests/a.rs", 27)));
         assert_eq!(backtrace.slot(), Some(0x1a));
-        assert_eq!(backtrace.frames().nth(2).unwrap().path_in_crate(), Some("vector::adds"));
+        assert_eq!(
+            backtrace.frames().nth(2).unwrap().path_in_crate(),
+            Some("vector::adds")
+        );
     }
 }

@@ -15,12 +15,23 @@ pub enum Names {
 impl Names {
     /// The state from this record on.
     pub fn after(self, headline: &str, frames: &str) -> Self {
-        if self == Self::Sound && !UNORDERED_CALLS.iter().any(|start| headline.starts_with(start)) {
+        if self == Self::Sound
+            && !UNORDERED_CALLS
+                .iter()
+                .any(|start| headline.starts_with(start))
+        {
             return Self::Sound;
         }
         // A path stands where a function belongs. Old versions put the file first, with its line.
         let is_path = |word: &str| word.starts_with('/') && !word.contains(':');
-        let shows = frames.lines().filter_map(|frame| frame.split_whitespace().next()).any(is_path);
-        if self == Self::MixedUp || shows { Self::MixedUp } else { Self::Doubtful }
+        let shows = frames
+            .lines()
+            .filter_map(|frame| frame.split_whitespace().next())
+            .any(is_path);
+        if self == Self::MixedUp || shows {
+            Self::MixedUp
+        } else {
+            Self::Doubtful
+        }
     }
 }

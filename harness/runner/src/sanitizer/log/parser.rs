@@ -144,7 +144,9 @@ impl Parser {
     /// Why the log does not account for a whole run, if it does not.
     pub fn incomplete(&self) -> Option<String> {
         if self.no_cuda_call {
-            Some("the program ended before its first CUDA call, or the tool could not attach".into())
+            Some(
+                "the program ended before its first CUDA call, or the tool could not attach".into(),
+            )
         } else if self.banners == 0 && self.summaries == 0 {
             Some("the log holds nothing from compute-sanitizer".into())
         } else if self.summaries < self.banners {
@@ -180,7 +182,9 @@ impl Parser {
                 self.text(String::from_utf8_lossy(&line).trim_end())
             }
             (None, _) if memmem::find(&line, b": block: [").is_some() => {
-                self.entries.extend(Assertion::parse(&String::from_utf8_lossy(&line)).map(Entry::Assertion));
+                self.entries.extend(
+                    Assertion::parse(&String::from_utf8_lossy(&line)).map(Entry::Assertion),
+                );
             }
             (None, _) => {}
         }
@@ -190,7 +194,8 @@ impl Parser {
     fn tools_part<'a>(&self, line: &'a [u8]) -> Option<&'a [u8]> {
         let line = line.trim_ascii_end();
         let start = self.prefix.find_iter(line).find(|&at| {
-            (at == 0 || line[at - 1] != b'=') && matches!(line.get(at + PREFIX.len()), None | Some(b' '))
+            (at == 0 || line[at - 1] != b'=')
+                && matches!(line.get(at + PREFIX.len()), None | Some(b' '))
         })?;
         let text = line.get(start + PREFIX.len() + 1..).unwrap_or_default();
         (self.source == Source::ToolOnly || !text.ends_with(b"===")).then_some(text)
@@ -218,16 +223,19 @@ impl Parser {
             }
             _ => {
                 self.close();
-                self.open = (!words.is_empty() && !self.note(words))
-                    .then(|| Open { headline: words.into(), ..Open::default() });
+                self.open = (!words.is_empty() && !self.note(words)).then(|| Open {
+                    headline: words.into(),
+                    ..Open::default()
+                });
             }
         }
     }
 
     /// Takes in a line that is about the run as a whole.
     fn note(&mut self, line: &str) -> bool {
-        let summary =
-            ["ERROR SUMMARY:", "RACECHECK SUMMARY:"].iter().find_map(|start| line.strip_prefix(start));
+        let summary = ["ERROR SUMMARY:", "RACECHECK SUMMARY:"]
+            .iter()
+            .find_map(|start| line.strip_prefix(start));
         if let Some(summary) = summary.filter(|_| !line.contains("not printed")) {
             let ending = |count| {
                 if summary.contains("hazard") {
@@ -239,7 +247,9 @@ impl Parser {
                 }
             };
             let is_whole = |count: &u64| summary.ends_with(ending(*count));
-            let Some(count) = numbers::leading(summary).filter(is_whole) else { return false };
+            let Some(count) = numbers::leading(summary).filter(is_whole) else {
+                return false;
+            };
             self.summaries += 1;
             self.counted = self.counted.saturating_add(count);
         } else if line == "COMPUTE-SANITIZER" {
@@ -256,7 +266,14 @@ impl Parser {
     }
 
     fn close(&mut self) {
-        let Some(Open { headline, body, frames }) = self.open.take() else { return };
+        let Some(Open {
+            headline,
+            body,
+            frames,
+        }) = self.open.take()
+        else {
+            return;
+        };
         if headline.contains("process didn't terminate successfully") {
             self.target_crashed = true;
             return;
@@ -269,7 +286,11 @@ impl Parser {
             record.forget_names();
         }
         if headline.starts_with("Program hit ") {
-            record.finding.details.extend(self.explanation.take().map(|earlier| earlier.finding.message));
+            record.finding.details.extend(
+                self.explanation
+                    .take()
+                    .map(|earlier| earlier.finding.message),
+            );
             // Libraries look for newer entry points this way, and do without them.
             if headline.contains("call to cuGetProcAddress")
                 || headline.contains("call to cudaGetDriverEntryPoint")
@@ -288,7 +309,11 @@ impl Parser {
     }
 
     fn release_explanation(&mut self) {
-        self.entries.extend(self.explanation.take().map(|record| Entry::Record(Box::new(record))));
+        self.entries.extend(
+            self.explanation
+                .take()
+                .map(|record| Entry::Record(Box::new(record))),
+        );
     }
 }
 

@@ -21,11 +21,17 @@ impl Reading {
         loop {
             let bytes = log.fill_buf()?;
             let length = bytes.len();
-            for entry in if length == 0 { parser.finish() } else { parser.feed(bytes) } {
+            for entry in if length == 0 {
+                parser.finish()
+            } else {
+                parser.feed(bytes)
+            } {
                 match entry {
                     Entry::Record(record) => findings.add(*record),
                     Entry::Assertion(assertion) => findings.note_assertion(assertion),
-                    Entry::Trouble(why) if problems.len() < MOST_PROBLEMS && !problems.contains(&why) => {
+                    Entry::Trouble(why)
+                        if problems.len() < MOST_PROBLEMS && !problems.contains(&why) =>
+                    {
                         problems.push(why)
                     }
                     Entry::Trouble(_) => {}
@@ -39,8 +45,10 @@ impl Reading {
         let findings = findings.finish(|_, _| {});
         problems.extend(parser.incomplete());
         if parser.target_failed() && findings.is_empty() {
-            problems
-                .push("the program crashed or returned an error, so it may not have run to its end".into());
+            problems.push(
+                "the program crashed or returned an error, so it may not have run to its end"
+                    .into(),
+            );
         }
         Ok(Self { findings, problems })
     }

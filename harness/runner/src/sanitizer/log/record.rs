@@ -32,21 +32,41 @@ impl Record {
     pub(super) fn new(headline: &str, body: &str, backtrace: Backtrace) -> Self {
         let kind = kind(headline, body);
         let mut finding = Finding::new(kind, without_addresses(&numbers::ungrouped(headline)));
-        let frames =
-            |prefix| body.lines().filter_map(move |line| line.strip_prefix(prefix)).map(DeviceFrame::parse);
-        place(&mut finding, frames("at ").chain(frames("Device Frame:")).collect());
-        let is_prose = |line: &&str| {
-            !["at ", "Device Frame:", "Saved host backtrace"].iter().any(|start| line.starts_with(start))
+        let frames = |prefix| {
+            body.lines()
+                .filter_map(move |line| line.strip_prefix(prefix))
+                .map(DeviceFrame::parse)
         };
-        finding.details = body.lines().filter(is_prose).take(8).map(numbers::ungrouped).collect();
+        place(
+            &mut finding,
+            frames("at ").chain(frames("Device Frame:")).collect(),
+        );
+        let is_prose = |line: &&str| {
+            !["at ", "Device Frame:", "Saved host backtrace"]
+                .iter()
+                .any(|start| line.starts_with(start))
+        };
+        finding.details = body
+            .lines()
+            .filter(is_prose)
+            .take(8)
+            .map(numbers::ungrouped)
+            .collect();
         if kind == Kind::Race {
             place_race(&mut finding, headline, body);
         }
-        let code = headline.split_once("(error ").and_then(|(_, rest)| numbers::leading(rest));
+        let code = headline
+            .split_once("(error ")
+            .and_then(|(_, rest)| numbers::leading(rest));
         let is_echo = kind == Kind::ApiError
-            && (code.is_some_and(|code| STICKY.contains(&code)) || headline.contains("Sticky error"));
-        let bytes = headline.strip_prefix("Leaked ").and_then(numbers::leading).unwrap_or(0);
-        let on_host = finding.kernel.is_none() && finding.line.is_none() && kind != Kind::DeviceAssert;
+            && (code.is_some_and(|code| STICKY.contains(&code))
+                || headline.contains("Sticky error"));
+        let bytes = headline
+            .strip_prefix("Leaked ")
+            .and_then(numbers::leading)
+            .unwrap_or(0);
+        let on_host =
+            finding.kernel.is_none() && finding.line.is_none() && kind != Kind::DeviceAssert;
         Self {
             finding,
             backtrace,
@@ -62,32 +82,51 @@ impl Record {
     pub(super) fn forget_names(&mut self) {
         let finding = &mut self.finding;
         (self.backtrace, finding.kernel, finding.file, finding.line) = Default::default();
-        finding.details.push("the tool has mixed up the names in this log, so no place is shown".into());
+        finding
+            .details
+            .push("the tool has mixed up the names in this log, so no place is shown".into());
     }
 }
 
 fn kind(headline: &str, body: &str) -> Kind {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| headline.starts_with(prefix));
-    let says = |parts: &[&str]| parts.iter().any(|part| headline.contains(part) || body.contains(part));
+    let says = |parts: &[&str]| {
+        parts
+            .iter()
+            .any(|part| headline.contains(part) || body.contains(part))
+    };
     if starts(&["Program hit ", "CUDA API Error"]) {
         Kind::ApiError
     } else if starts(&["Leaked "]) {
         Kind::Leak
-    } else if ["Race reported", "hazard detected", "Potential invalid __shared__"]
-        .iter()
-        .any(|part| headline.contains(part))
+    } else if [
+        "Race reported",
+        "hazard detected",
+        "Potential invalid __shared__",
+    ]
+    .iter()
+    .any(|part| headline.contains(part))
     {
         Kind::Race
     } else if starts(&["Uninitialized "])
         || (starts(&["Host API memory access"]) && says(&["Uninitialized access"]))
     {
         Kind::Uninitialized
-    } else if starts(&["Barrier error", "Deadlock detected", "Error: Deadlock detected", "Warpgroup "]) {
+    } else if starts(&[
+        "Barrier error",
+        "Deadlock detected",
+        "Error: Deadlock detected",
+        "Warpgroup ",
+    ]) {
         Kind::Barrier
     } else if starts(&["Warp assert", "Assert"]) {
         Kind::DeviceAssert
     } else if starts(&UNORDERED_CALLS)
-        || says(&["is potentially accessed", "is potentially made", "Use-before-alloc"])
+        || says(&[
+            "is potentially accessed",
+            "is potentially made",
+            "Use-before-alloc",
+        ])
     {
         Kind::StreamOrder
     } else if starts(&["Misaligned "]) || says(&["is misaligned"]) {
@@ -127,7 +166,11 @@ fn place(finding: &mut Finding, frames: Vec<DeviceFrame>) {
         .map(|frame| frame.function.clone())
         .filter(|name| !name.is_empty() && name != "__assertfail");
     let users = frames.iter().find(|frame| !frame.is_toolkit());
-    if let Some(at) = users.into_iter().chain(&frames).find_map(|frame| frame.location.as_ref()) {
+    if let Some(at) = users
+        .into_iter()
+        .chain(&frames)
+        .find_map(|frame| frame.location.as_ref())
+    {
         (finding.file, finding.line) = (Some(at.file.clone()), Some(at.line));
     }
 }
@@ -141,22 +184,40 @@ fn place_race(finding: &mut Finding, headline: &str, body: &str) {
         let (what, rest) = line.split_once(" Thread (")?;
         Some((what, DeviceFrame::parse(rest.split_once(" at ")?.1)))
     }
-    let mut accesses = [headline].into_iter().chain(body.lines()).filter_map(access);
-    let (Some((first, at)), Some((second, other))) = (accesses.next(), accesses.next()) else { return };
-    finding.message =
-        format!("Race on shared memory between a {} and a {}", first.to_lowercase(), second.to_lowercase());
+    let mut accesses = [headline]
+        .into_iter()
+        .chain(body.lines())
+        .filter_map(access);
+    let (Some((first, at)), Some((second, other))) = (accesses.next(), accesses.next()) else {
+        return;
+    };
+    finding.message = format!(
+        "Race on shared memory between a {} and a {}",
+        first.to_lowercase(),
+        second.to_lowercase()
+    );
     finding.other_access = other.location;
     place(finding, vec![at]);
-    let hazards = body.lines().filter_map(|line| numbers::leading(line.rsplit_once('[')?.1));
+    let hazards = body
+        .lines()
+        .filter_map(|line| numbers::leading(line.rsplit_once('[')?.1));
     finding.count = hazards.fold(0, u64::saturating_add).max(1);
     // The first other access is shown as source; any further ones stay as text.
-    if finding.details.first().is_some_and(|line| line.starts_with("and ")) {
+    if finding
+        .details
+        .first()
+        .is_some_and(|line| line.starts_with("and "))
+    {
         finding.details.remove(0);
     }
-    if headline.get(..7).is_some_and(|start| start.eq_ignore_ascii_case("warning")) {
-        finding
-            .hints
-            .push("racecheck calls a race within one warp a warning. It is a bug: add `__syncwarp()`".into());
+    if headline
+        .get(..7)
+        .is_some_and(|start| start.eq_ignore_ascii_case("warning"))
+    {
+        finding.hints.push(
+            "racecheck calls a race within one warp a warning. It is a bug: add `__syncwarp()`"
+                .into(),
+        );
     }
 }
 
@@ -178,7 +239,10 @@ impl Assertion {
         Some(Self {
             location: Location::new(location.0, location.1.parse().ok()?),
             function: DeviceFrame::parse(function).function,
-            message: after[after.find("Assertion ")?..].trim_end().trim_end_matches('.').into(),
+            message: after[after.find("Assertion ")?..]
+                .trim_end()
+                .trim_end_matches('.')
+                .into(),
         })
     }
 }
