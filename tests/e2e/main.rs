@@ -10,6 +10,7 @@ mod batches;
 mod capture;
 mod compile_errors;
 mod config;
+mod false_passes;
 mod findings;
 mod leaks;
 mod libtest_flags;

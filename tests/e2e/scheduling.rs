@@ -3,30 +3,6 @@
 use crate::support::{Run, Sandbox, Status, among_bystanders, scenes};
 use std::collections::BTreeSet;
 
-/// For each test of `pace` as it starts: its label, and those of the tests that are running.
-fn company(run: &Run) -> Vec<(&str, Vec<&str>)> {
-    let (mut running, mut starts) = (Vec::<(u32, &str)>::new(), Vec::new());
-    for entry in &run.journal {
-        match entry.event.as_str() {
-            "start" => {
-                assert!(
-                    running.iter().all(|it| it.0 != entry.pid),
-                    "two tests at once in one process"
-                );
-                starts.push((
-                    entry.detail.as_str(),
-                    running.iter().map(|it| it.1).collect(),
-                ));
-                running.push((entry.pid, &entry.detail));
-            }
-            "end" => running.retain(|it| it.0 != entry.pid),
-            _ => {}
-        }
-    }
-    assert!(!starts.is_empty(), "{run}");
-    starts
-}
-
 fn processes(run: &Run) -> usize {
     run.journal
         .iter()
@@ -81,7 +57,8 @@ fn test_threads_caps_the_workers_over_all_tools() {
             "--test-threads {cap} --sanitize=memcheck,initcheck turn_1 turn_2 --skip large --skip leak"
         ));
         assert!(
-            company(run.is_green())
+            run.is_green()
+                .company()
                 .iter()
                 .all(|(_, others)| others.len() < cap),
             "{:#?}",
@@ -94,7 +71,7 @@ fn test_threads_caps_the_workers_over_all_tools() {
 fn an_exclusive_test_is_alone_on_the_gpu() {
     let run =
         scenes("--test-threads 4 --isolate --sanitize=memcheck pace::exclusive pace::ordinary");
-    for (label, others) in company(run.is_green()) {
+    for (label, others) in run.is_green().company() {
         assert!(
             others.is_empty() || label != "exclusive" && !others.contains(&"exclusive"),
             "{:#?}",
@@ -109,7 +86,8 @@ fn tests_that_do_not_fit_in_memory_together_take_turns() {
         .env("STAND_IN_CUDA", "little_memory")
         .scenes("--test-threads 3 --isolate pace::large");
     assert!(
-        company(run.is_green())
+        run.is_green()
+            .company()
             .iter()
             .all(|(_, others)| others.is_empty()),
         "{:#?}",

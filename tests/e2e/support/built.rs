@@ -23,6 +23,7 @@ static FILES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
             "--test=plain-libtest",
             "--test=plain-adopted",
             "--test=forgot-harness",
+            "--test=hazards-adopted",
         ])
         .current_dir(WORKSPACE)
         .output()

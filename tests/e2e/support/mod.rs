@@ -7,4 +7,4 @@ mod sandbox;
 pub use built::{WORKSPACE, built};
 pub use gputest_runner::model::{Kind, Status};
 pub use run::{Run, wait_until};
-pub use sandbox::{Sandbox, among_bystanders, scenes};
+pub use sandbox::{HAZARDS, Sandbox, among_bystanders, scenes};

@@ -272,6 +272,30 @@ impl Run {
             .collect()
     }
 
+    /// For each `start` in the journal: its label, and those that had started and not yet ended.
+    pub fn company(&self) -> Vec<(&str, Vec<&str>)> {
+        let (mut running, mut starts) = (Vec::<(u32, &str)>::new(), Vec::new());
+        for entry in &self.journal {
+            match entry.event.as_str() {
+                "start" => {
+                    assert!(
+                        running.iter().all(|it| it.0 != entry.pid),
+                        "two tests at once in one process"
+                    );
+                    starts.push((
+                        entry.detail.as_str(),
+                        running.iter().map(|it| it.1).collect(),
+                    ));
+                    running.push((entry.pid, &entry.detail));
+                }
+                "end" => running.retain(|it| it.0 != entry.pid),
+                _ => {}
+            }
+        }
+        assert!(!starts.is_empty(), "{self}");
+        starts
+    }
+
     /// The process that first ran `test`.
     #[track_caller]
     pub fn process_of(&self, test: &str) -> u32 {

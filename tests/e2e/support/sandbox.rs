@@ -10,6 +10,9 @@ use std::sync::Arc;
 use std::{env, fs};
 use tempfile::TempDir;
 
+/// The `hazards` suite, unedited and under gputest's own harness.
+pub const HAZARDS: [&str; 2] = ["hazards-libtest", "hazards-adopted"];
+
 /// Runs the `scenes` suite in a new sandbox.
 pub fn scenes(arguments: &str) -> Run {
     Sandbox::new().scenes(arguments)
@@ -48,9 +51,10 @@ impl Sandbox {
     /// Installs that target as the CUDA driver.
     pub fn driver(self, target: &str) -> Self {
         let folder = self.path(target);
-        fs::create_dir(&folder).unwrap();
-        for name in ["libcuda.so", "libcuda.so.1"] {
-            symlink(built(target), folder.join(name)).unwrap();
+        if fs::create_dir(&folder).is_ok() {
+            for name in ["libcuda.so", "libcuda.so.1"] {
+                symlink(built(target), folder.join(name)).unwrap();
+            }
         }
         self.env("LD_LIBRARY_PATH", folder)
     }
@@ -136,6 +140,10 @@ impl Sandbox {
 
     /// Runs `cargo gputest` on one test target of this workspace.
     pub fn cargo_gputest(&self, target: &str, arguments: &str) -> Run {
+        self.start_cargo_gputest(target, arguments).wait()
+    }
+
+    pub fn start_cargo_gputest(&self, target: &str, arguments: &str) -> Running {
         let mut command = self.command(
             built("cargo-gputest"),
             &format!("--workspace --test {target} {arguments}"),
@@ -144,6 +152,6 @@ impl Sandbox {
         if self.path("gputest.toml").exists() {
             command.arg("--config").arg(self.path("gputest.toml"));
         }
-        self.start(command).wait()
+        self.start(command)
     }
 }

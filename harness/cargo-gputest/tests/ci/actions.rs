@@ -68,8 +68,18 @@ impl<'a> Run<'a> {
             stdout: String::new(),
             stderr: String::new(),
         };
+        // GitHub counts a job that its condition skips as a success.
+        if job["if"]
+            .as_str()
+            .is_some_and(|condition| !self.holds(condition, true))
+        {
+            return log;
+        }
         for step in job["steps"].as_array().unwrap() {
-            if log.code != Some(0) && step["if"] != "always()" {
+            if !self.holds(
+                step["if"].as_str().unwrap_or("success()"),
+                log.code == Some(0),
+            ) {
                 continue;
             }
             if let Some(action) = step["uses"].as_str() {
@@ -91,7 +101,26 @@ impl<'a> Run<'a> {
         {
             self.context["needs"][name]["outputs"][output] = self.expand(value).into();
         }
+        self.context["needs"][name]["result"] = if log.code == Some(0) {
+            "success"
+        } else {
+            "failure"
+        }
+        .into();
         log
+    }
+
+    /// Whether an `if` holds. Unless it says `always()`, the steps before must have gone well too.
+    fn holds(&self, condition: &str, went_well: bool) -> bool {
+        let term = |term: &str| match term.split(' ').collect::<Vec<_>>()[..] {
+            ["always()" | "success()"] => true,
+            [path, operator, word] => {
+                let value = self.expand(&json!(format!("${{{{ {path} }}}}")));
+                (value == word.trim_matches('\'')) == (operator == "==")
+            }
+            _ => panic!("no stand-in for {term}"),
+        };
+        (went_well || condition.contains("always()")) && condition.split(" && ").all(term)
     }
 
     fn shell(&mut self, job: &str, step: &Value) -> Ended {
@@ -103,11 +132,12 @@ impl<'a> Run<'a> {
         self.folder.write("output", "");
         let mut command = self.folder.command("bash");
         command.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]);
-        command.current_dir(
-            self.folder
-                .path("checkout")
-                .join(self.expand(&step["working-directory"])),
-        );
+        let directory = step
+            .get("working-directory")
+            .map(|it| self.expand(it))
+            .unwrap_or_default();
+        fs::create_dir_all(self.folder.path("checkout")).unwrap();
+        command.current_dir(self.folder.path("checkout").join(directory));
         command.envs(
             step["env"]
                 .as_object()

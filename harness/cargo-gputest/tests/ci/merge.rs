@@ -218,3 +218,16 @@ fn wrong_files_are_refused_and_left_alone() {
         .exits(2)
         .says("do not fit");
 }
+
+#[test]
+fn a_lost_tool_is_noticed_without_a_plan() {
+    let jobs = changed(|jobs| jobs.truncate(9));
+    unplanned(&jobs).exits(101).says("no job ran synccheck");
+    Folder::new()
+        .merge(&jobs, &["--sanitize=memcheck,racecheck,initcheck"])
+        .exits(0);
+    Folder::new()
+        .merge(&jobs[..3], &["--sanitize=memcheck,racecheck"])
+        .exits(101)
+        .says("no job ran racecheck");
+}

@@ -184,3 +184,14 @@ fn a_report_that_cannot_be_written_costs_no_other() {
         .says("cannot write file/all.json");
     assert!(folder.read("out.sarif").contains("2.1.0"));
 }
+
+/// GitHub refuses the whole file otherwise.
+#[test]
+fn every_sarif_result_has_a_location() {
+    let (folder, mut jobs) = (Folder::new(), sample::jobs(9));
+    cell(&mut jobs, 0, Pass::MEMCHECK).status = gputest_runner::model::Status::Crashed;
+    folder.merge(&jobs, &["--sarif", "out.sarif"]);
+    let log: Value = serde_json::from_str(&folder.read("out.sarif")).unwrap();
+    let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "Cargo.toml");
+}

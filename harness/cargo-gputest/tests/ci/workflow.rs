@@ -159,3 +159,35 @@ fn the_command_is_installed_from_where_the_library_comes_from() {
         run.job("discover", &Value::Null).says(outcome);
     }
 }
+
+#[test]
+fn a_broken_build_fails_the_required_check() {
+    let folder = Folder::new();
+    folder.write("broken/Cargo.toml", "no manifest");
+    let mut run = Run::new(&folder, "broken", 1, json!({"install-args": "--version 1"}));
+    run.job("discover", &Value::Null).exits(2);
+    run.job("merge", &Value::Null).exits(1).says("no test ran");
+}
+
+/// These are the first releases that run on Node 24.
+#[test]
+fn no_action_needs_node_20() {
+    let first = [
+        ("checkout", 5),
+        ("cache", 5),
+        ("upload-artifact", 6),
+        ("download-artifact", 7),
+    ];
+    let workflow = include_str!("../../templates/gputest-matrix.yml");
+    for (_, used) in workflow
+        .lines()
+        .filter_map(|line| line.split_once("uses: actions/"))
+    {
+        let (action, release) = used.split_once("@v").unwrap();
+        let (_, least) = first
+            .iter()
+            .find(|(name, _)| action.starts_with(name))
+            .unwrap();
+        assert!(release.parse::<u32>().unwrap() >= *least, "{used}");
+    }
+}

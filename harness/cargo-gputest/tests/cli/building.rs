@@ -347,3 +347,20 @@ fn the_configs_features_make_a_second_build_for_the_packages_that_have_them() {
         .says("sanitizer-features (no-pol)");
     project.run("").exits(0);
 }
+
+#[test]
+fn a_pattern_that_matches_nothing_in_a_full_run_is_named() {
+    let project = Project::package("unmatched", "");
+    project
+        .file("src/lib.rs", "#[test] fn unit() {}")
+        .file("tests/a.rs", "#[test] fn other() {}");
+    project.file(
+        "gputest.toml",
+        "[racecheck]\nskip = ['renamed::*', 'other']\n[[override]]\npackage = 'gone'\nheavy = true",
+    );
+    let full = project.run("").exits(0).says("`renamed::*`").says("`gone`");
+    assert!(!full.stdout.contains("`other`"), "{}", full.stdout);
+    // The pattern may be meant for a target that this run leaves out.
+    let part = project.run("--lib").exits(0);
+    assert!(!part.stdout.contains("matches no"), "{}", part.stdout);
+}

@@ -248,3 +248,21 @@ fn without_a_gpu_nothing_is_proved() {
     run("doctor").exits(2).says("no CUDA");
     run("doctor --install").exits(2).says("--cuda");
 }
+
+#[test]
+fn a_licence_is_saved_under_either_of_its_names() {
+    let machine = machine("licence");
+    if lacks_pip(&machine) {
+        return;
+    }
+    let files = ["cu13/lib/libnvrtc.so.13", "licenses/LICENSE"];
+    publish(
+        &machine,
+        "nvidia-cuda-nvrtc",
+        "13.0.88",
+        &files,
+        Damage::None,
+    );
+    install(&machine, "13.0").exits(0);
+    assert!(machine.root.join(HOME).join("nvrtc/LICENSE").is_file());
+}

@@ -155,3 +155,33 @@ fn writes_the_workflows_and_edits_no_test() {
     );
     assert_eq!(project.read("src/lib.rs"), "#[test] fn plain() {}");
 }
+
+#[test]
+fn a_foreign_test_that_is_added_later_does_not_vanish() {
+    let project = Project::package("later", "").locked();
+    project
+        .file("src/lib.rs", "#[test] fn plain() {}\nmod more;\n")
+        .file("src/more.rs", "");
+    init(&project).exits(0);
+    // Like the real crates, these expand to libtest's own attribute.
+    let with = |krate: &str, condition: &str| {
+        let source = format!(
+            "mod {krate} {{ pub use core::prelude::v1::test; }}\n\
+             #[cfg({condition})] #[{krate}::test] fn panics() {{ panic!() }}"
+        );
+        Ran::of(
+            project
+                .file("src/more.rs", &source)
+                .program(env!("CARGO"))
+                .args(["test", "--lib"]),
+        )
+    };
+    with("tokio", "test")
+        .exits(101)
+        .says("could not compile")
+        .says("`more::panics`");
+    with("unheard_of", "test")
+        .exits(101)
+        .says("more::panics_vanished ... FAILED");
+    with("tokio", "any()").exits(0);
+}

@@ -231,6 +231,26 @@ mod tests {
     }
 
     #[test]
+    fn a_tegra_architecture_is_only_for_that_very_device() {
+        let target = |major, minor| {
+            target(
+                &[70, 72, 80, 86, 87, 100, 101, 110],
+                Version(major, minor, 0),
+            )
+        };
+        assert_eq!(target(8, 7).as_deref(), Some("sm_87"));
+        assert_eq!(target(7, 5).as_deref(), Some("sm_70"));
+        assert_eq!(target(8, 9).as_deref(), Some("sm_86"));
+        assert_eq!(target(10, 3).as_deref(), Some("sm_100"));
+        assert_eq!(target(12, 0).as_deref(), Some("compute_100"));
+        // Nor does such a device run the cubins of others.
+        assert_eq!(
+            super::target(&[80, 86], Version(8, 7, 0)).as_deref(),
+            Some("compute_86")
+        );
+    }
+
+    #[test]
     fn the_users_options_replace_ours() {
         assert_eq!(
             options("sm_90", &["inc".into()], &["-DN=1"]),
