@@ -11,6 +11,7 @@ mod calls;
 mod correct;
 mod hidden;
 mod leaks;
+mod overflows;
 mod races;
 mod streams;
 mod unfound;

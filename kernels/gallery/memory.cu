@@ -60,6 +60,14 @@ extern "C" __global__ void use_heap(unsigned* out, int index, int frees) {
     for (int i = 0; i < frees; ++i) free((void*)values);
 }
 
+// Writes `len` elements to a block of 30 on the device heap, and copies the 30 to `out`.
+extern "C" __global__ void fill_heap(unsigned* out, unsigned len) {
+    volatile unsigned* values = (unsigned*)malloc(30 * sizeof(unsigned));
+    for (unsigned i = 0; i < len; ++i) values[i] = i;
+    for (unsigned i = 0; i < 30; ++i) out[i] = values[i];
+    free((void*)values);
+}
+
 extern "C" __global__ void assert_positive(unsigned* out, int value) {
     assert(value > 0);
     *out = 1;
