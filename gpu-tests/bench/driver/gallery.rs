@@ -1,7 +1,7 @@
-//! The gallery against the bare tools.
+//! The gallery against the bare tools. It fails if a bare tool reports a bug that gputest does not.
 
 use crate::binaries::{self, Binaries, GALLERY};
-use crate::process::{logged, pooled};
+use crate::process::{limited, logged, pooled};
 use anyhow::{Result, ensure};
 use gputest::kit::Child;
 use gputest_runner::model::{Expect, Results, Status};
@@ -10,6 +10,7 @@ use gputest_runner::{Binary, Exit, Harness};
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 #[derive(clap::Args)]
 #[group(id = "gallery")]
@@ -25,6 +26,8 @@ pub struct Options {
 }
 
 const FOUND: &str = "found";
+/// The time for one bug under a plain tool. A run that is ended is shown as unclear.
+const PLAIN_LIMIT: Duration = Duration::from_secs(30);
 
 /// What `compute-sanitizer --tool T`, with no other flag, makes of the bug when it runs alone.
 fn plain_tool(binaries: &Binaries, bug: &str, expect: &Expect) -> Result<&'static str> {
@@ -36,7 +39,7 @@ fn plain_tool(binaries: &Binaries, bug: &str, expect: &Expect) -> Result<&'stati
         .arg(bare.get_program())
         .args(bare.get_args());
     let log = binaries.log(&format!("plain-{}", bug.replace("::", "-")));
-    logged(&mut command, &log)?;
+    logged(&mut limited(&command, PLAIN_LIMIT), &log)?;
     let reading = Reading::of(File::open(&log)?)?;
     Ok(
         match reading
@@ -104,7 +107,7 @@ pub fn run(options: &Options) -> Result<()> {
     println!(
         "| Bug | Tool | Kind | Plain tool | gputest | Corrected twin |\n|---|---|---|---|---|---|"
     );
-    let mut ours = 0;
+    let (mut ours, mut hidden) = (0, Vec::new());
     for (&(bug, expect), &plain) in bugs.iter().zip(&plain) {
         let say = |twin: &str, passed: &str| match worst(format!("{bug}::{twin}")) {
             Some(Status::Passed) => passed.into(),
@@ -114,6 +117,9 @@ pub fn run(options: &Options) -> Result<()> {
         };
         let gputest = say("bug", FOUND);
         ours += usize::from(gputest == FOUND);
+        if plain == FOUND && gputest != FOUND {
+            hidden.push(bug);
+        }
         println!(
             "| `{bug}` | {} | `{}` | {plain} | {gputest} | {} |",
             expect.tool,
@@ -125,6 +131,12 @@ pub fn run(options: &Options) -> Result<()> {
     println!(
         "\nOf {} bugs the plain tools found {plain}, and gputest {ours}.",
         bugs.len()
+    );
+    // A bug that gputest skipped or never ran leaves its run green, so the exit code is not enough.
+    ensure!(
+        hidden.is_empty(),
+        "the plain tools report these bugs, and gputest with its default flags does not: {}",
+        hidden.join(", ")
     );
     ensure!(
         results.exit() == Exit::Success,

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Cargo, in this workspace.
 pub fn cargo() -> Command {
@@ -38,6 +38,18 @@ pub fn logged(command: &mut Command, log: &Path) -> Result<ExitStatus> {
         .stderr(log)
         .status();
     status.with_context(|| format!("cannot run {command:?}"))
+}
+
+/// The program and arguments of `command` under a time limit. When that has passed, its process
+/// group gets SIGTERM, which lets gputest end its workers, and SIGKILL three seconds later.
+pub fn limited(command: &Command, limit: Duration) -> Command {
+    let mut limited = Command::new("timeout");
+    limited
+        .arg("--kill-after=3")
+        .arg(limit.as_secs_f64().to_string())
+        .arg(command.get_program())
+        .args(command.get_args());
+    limited
 }
 
 /// How many seconds `work` takes.
