@@ -17,7 +17,11 @@ pub const GALLERY: &str = "gallery";
 /// `cargo gputest` on an archive of the libtest binary.
 pub const UNEDITED: &str = "cargo-gputest";
 const ARCHIVE: &str = "bench-libtest.tar.gz";
-const TARGETS: [&str; 6] = [OURS, LIBTEST, REAL, GALLERY, "planted", "faults"];
+pub const VERDICTS: &str = "verdicts-gputest";
+pub const VERDICTS_LIBTEST: &str = "verdicts-libtest";
+/// Holds both of the binaries above.
+pub const VERDICTS_ARCHIVE: &str = "verdicts.tar.gz";
+const TARGETS: [&str; 7] = [OURS, LIBTEST, REAL, GALLERY, VERDICTS, "planted", "faults"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -43,6 +47,19 @@ fn copy_built(build: &mut Command, targets: &[&str], folder: &Path) -> Result<()
     Ok(())
 }
 
+/// Packs `targets` into the file `name` in `folder`, with the `cargo-gputest` that is there.
+fn archive(folder: &Path, name: &str, targets: &[&str]) -> Result<()> {
+    let mut archive = Command::new(folder.join(UNEDITED));
+    archive
+        .args(["archive", "--features=bench"])
+        .args(targets.iter().flat_map(|target| ["--test", target]))
+        .arg("--out")
+        .arg(std::path::absolute(folder.join(name))?)
+        .arg("--manifest-path")
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
+    stdout(&mut archive).map(drop)
+}
+
 /// Builds the suites, and copies them and this program into `folder`.
 pub fn pack(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -60,15 +77,8 @@ pub fn pack(folder: &Path) -> Result<()> {
         &[UNEDITED],
         folder,
     )?;
-    let mut archive = Command::new(folder.join(UNEDITED));
-    archive
-        .args(["archive", "--features=bench", "--test", LIBTEST, "--out"])
-        .arg(std::path::absolute(folder.join(ARCHIVE))?);
-    stdout(
-        archive
-            .arg("--manifest-path")
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")),
-    )?;
+    archive(folder, ARCHIVE, &[LIBTEST])?;
+    archive(folder, VERDICTS_ARCHIVE, &[VERDICTS, VERDICTS_LIBTEST])?;
     fs::copy(env::current_exe()?, folder.join("bench"))?;
     nextest::pack(folder, &selection)
 }

@@ -10,6 +10,7 @@ mod nextest;
 mod peers;
 mod process;
 mod stable;
+mod verdicts;
 
 use anyhow::Result;
 use clap::Parser;
@@ -24,6 +25,8 @@ enum Mode {
     Gallery(gallery::Options),
     /// Check that the gallery's findings are the same with no speed-ups, and in three other orders
     Stable(stable::Options),
+    /// Check every verdict on suites that fail on purpose, in both harnesses
+    Verdicts(verdicts::Options),
     /// Measure what needs no GPU: many host tests, listing, and rebuilding. Needs Cargo
     Host,
     /// Build this program and every suite into a folder, for a GPU machine with no Rust
@@ -38,6 +41,7 @@ fn main() -> Result<()> {
         Mode::Compare(options) => compare::run(&options),
         Mode::Gallery(options) => gallery::run(&options),
         Mode::Stable(options) => stable::run(&options),
+        Mode::Verdicts(options) => verdicts::run(&options),
         Mode::Host => host::run(),
         Mode::Pack { folder } => binaries::pack(&folder),
     }
