@@ -1,5 +1,5 @@
 # Builds once on a CPU runner, runs a job for each tool and shard on GPU runners, and merges their results.
-# Inputs reach the shell through variables only.
+# Inputs reach the shell through variables only. The actions run on Node 24, which needs runner 2.327.1 or later.
 name: gputest matrix
 
 on:
@@ -113,7 +113,7 @@ jobs:
           "$RUNNER_TEMP/gputest/bin/cargo-gputest" archive --out "$RUNNER_TEMP/gputest/tests.archive" "${flags[@]}"
           echo "durations=gputest-durations-1-$(sha256sum <<< "$INPUTS" | cut -c-16)" >> "$GITHUB_OUTPUT"
       - name: Restore the durations of the last green run with these inputs
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: ${{ runner.temp }}/gputest/durations.json
           key: ${{ steps.build.outputs.durations }}-${{ github.run_id }}
@@ -136,7 +136,7 @@ jobs:
           fi
           "$kit/bin/cargo-gputest" matrix --archive "$kit/tests.archive" "--sanitize=$TOOLS" "--filter-regex=$FILTER" \
             "$size" "${flags[@]}" --plan "$kit/plan.json" --github-output
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ inputs.name }}-kit
           path: ${{ runner.temp }}/gputest
@@ -155,7 +155,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: ${{ inputs.name }}-kit
           path: ${{ runner.temp }}/gputest
@@ -185,7 +185,7 @@ jobs:
           # Only the merged results can be held against a baseline.
           if [[ $status == 101 && -n $BASELINE ]]; then status=0; fi
           exit "$status"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: ${{ inputs.name }}-job-${{ matrix.name }}
@@ -194,19 +194,24 @@ jobs:
 
   merge:
     needs: [discover, test]
-    # A job that failed or timed out is what the report is for.
-    if: always() && needs.discover.result == 'success'
+    # GitHub counts a skipped required check as a success, so this job runs however the others ended.
+    if: always()
     runs-on: ${{ fromJSON(inputs.build-runner) }}
     timeout-minutes: 15
     steps:
+      - name: Fail if the tests were not built
+        if: needs.discover.result != 'success'
+        run: |
+          echo "::error::The discover job did not succeed, so no test ran. Its log has the cause."
+          exit 1
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: ${{ inputs.name }}-kit
           path: ${{ runner.temp }}/gputest
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: ${{ inputs.name }}-job-*
           merge-multiple: true
@@ -225,14 +230,14 @@ jobs:
           "$kit/bin/cargo-gputest" merge "$RUNNER_TEMP"/gputest-jobs/*.json --plan "$kit/plan.json" "${flags[@]}" --github \
             --json "$out/results.json" --junit "$out/junit.xml" --sarif "$out/results.sarif" --html "$out/report.html"
           cp "$out/results.json" "$kit/durations.json"
-      - uses: actions/upload-artifact@v4
-        if: always()
+      - uses: actions/upload-artifact@v6
+        if: always() && needs.discover.result == 'success'
         with:
           name: ${{ inputs.name }}-report
           path: ${{ runner.temp }}/gputest-report
           overwrite: true
       - name: Keep the durations
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: ${{ runner.temp }}/gputest/durations.json
           key: ${{ needs.discover.outputs.durations }}-${{ github.run_id }}
