@@ -56,7 +56,7 @@ impl Nvrtc {
     /// The newest NVRTC whose output `driver` loads and that knows a device of capability `cc`.
     pub(super) fn find(driver: Version, cc: Version) -> Result<Self, Error> {
         let mut refused = String::new();
-        for path in super::nvrtc_candidates(driver.0) {
+        for path in locate::nvrtc_candidates(driver.0) {
             let why = match Self::load(&path) {
                 Ok(nvrtc) => match target(&nvrtc.architectures, cc) {
                     Some(target) => {
@@ -183,16 +183,23 @@ impl Nvrtc {
     }
 }
 
-/// What to compile for: the device itself, else a cubin that it runs, else PTX for the driver to finish.
+/// The architectures of Tegra chips, which share no cubins with the other GPUs of their generation.
+const TEGRA: [u32; 6] = [53, 62, 72, 87, 101, 110];
+
+/// The architecture to compile for. It is the device's own if NVRTC knows that. Otherwise it is the
+/// nearest older one: as a cubin if the device can run that, or else as PTX for the driver to compile.
 fn target(architectures: &[u32], cc: Version) -> Option<String> {
-    let best = architectures
+    let own = cc.0 * 10 + cc.1;
+    if architectures.contains(&own) {
+        return Some(format!("sm_{own}"));
+    }
+    let nearest = architectures
         .iter()
-        .filter(|&&known| known <= cc.0 * 10 + cc.1)
+        .filter(|&&known| known < own && !TEGRA.contains(&known))
         .max()?;
-    Some(format!(
-        "{}_{best}",
-        if best / 10 == cc.0 { "sm" } else { "compute" }
-    ))
+    let runs_cubin = nearest / 10 == cc.0 && !TEGRA.contains(&own);
+    let kind = if runs_cubin { "sm" } else { "compute" };
+    Some(format!("{kind}_{nearest}"))
 }
 
 /// The user's options, then those of ours that they do not replace.
@@ -243,7 +250,7 @@ mod tests {
         assert_eq!(target(8, 9).as_deref(), Some("sm_86"));
         assert_eq!(target(10, 3).as_deref(), Some("sm_100"));
         assert_eq!(target(12, 0).as_deref(), Some("compute_100"));
-        // Nor does such a device run the cubins of others.
+        // A Tegra device cannot run another device's cubin either.
         assert_eq!(
             super::target(&[80, 86], Version(8, 7, 0)).as_deref(),
             Some("compute_86")
