@@ -71,11 +71,16 @@ fn result(issue: &Issue<'_>) -> Value {
     let related = others.filter_map(|(label, place)| {
         Some(json!({"message": {"text": label}, "physicalLocation": physical(place.as_ref()?)}))
     });
+    // GitHub refuses the whole file if one result has no location. The manifest stands in for a
+    // test whose source is unknown, as a libtest test's is.
+    let place = issue
+        .place()
+        .unwrap_or_else(|| Location::new("Cargo.toml", 1));
     let mut result = json!({
         "ruleId": issue.rule(),
         "level": if issue.known { "warning" } else { "error" },
         "message": message(&issue.text()),
-        "locations": issue.place().iter().map(|place| json!({"physicalLocation": physical(place)})).collect::<Value>(),
+        "locations": [{"physicalLocation": physical(&place)}],
         "relatedLocations": related.collect::<Value>(),
         "partialFingerprints": {"gputest/v1": format!("{:016x}", xxhash_rust::xxh3::xxh3_64(identity.as_bytes()))},
     });
