@@ -21,7 +21,7 @@ pub struct DoctorOptions {
     /// First fetch compute-sanitizer and NVRTC from NVIDIA's Python packages, with pip
     #[arg(long)]
     install: bool,
-    /// The CUDA version to install for, such as 13.0 [default: the driver's]
+    /// The CUDA version to install for, such as 13.0 [default: the driver's, or 12.9 for a GPU that CUDA 13 does not support]
     #[arg(long, value_name = "VERSION", requires = "install")]
     cuda: Option<Version>,
     /// The compute-sanitizer to check
@@ -41,12 +41,15 @@ pub fn doctor(options: &DoctorOptions) -> Result<Exit, Error> {
     };
     if options.install {
         let fix = "name the CUDA version of the driver that will be used, such as --cuda 13.0";
-        let drivers = || {
+        let for_this_machine = || {
             gpu.as_ref()
-                .map(|cuda| cuda.driver)
+                .map(|cuda| install::version_for(cuda))
                 .map_err(|error| Error::new(&error.cause, fix))
         };
-        install::install(options.cuda.map_or_else(drivers, Ok)?, &install_dir())?;
+        install::install(
+            options.cuda.map_or_else(for_this_machine, Ok)?,
+            &install_dir(),
+        )?;
         if let Err(error) = &gpu {
             terminal::note(format!(
                 "{}; run `cargo gputest doctor` where there is one",

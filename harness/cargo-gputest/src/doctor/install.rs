@@ -6,7 +6,7 @@
 use super::wheel::Wheel;
 use crate::terminal;
 use gputest_runner::Error;
-use gputest_runner::model::Version;
+use gputest_runner::model::{Cuda, Version};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,10 +15,27 @@ use std::process::{Command, Stdio};
 /// The first wheels with the `TreeLauncher…` programs, which the sanitizer needs to follow children.
 const FIRST_COMPLETE: &str = "nvidia-cuda-sanitizer-api>=13.4.92,<14";
 
+/// The oldest compute capability that the tools of CUDA 13 support.
+const OLDEST_FOR_CUDA_13: Version = Version(7, 5, 0);
+
+/// The CUDA version to install the tools of. A CUDA 13 driver still drives devices that the CUDA 13
+/// tools no longer support, and it also runs the tools of CUDA 12, which do support them.
+pub fn version_for(cuda: &Cuda) -> Version {
+    let has_old_device = cuda
+        .devices
+        .iter()
+        .any(|device| device.cc < OLDEST_FOR_CUDA_13);
+    if has_old_device {
+        cuda.driver.min(Version(12, 9, 0))
+    } else {
+        cuda.driver
+    }
+}
+
 /// pip's requirements for one CUDA version.
 #[derive(Debug, PartialEq)]
 struct Packages {
-    /// Each supplies what those before it lack.
+    /// The first package has the sanitizer. Any other supplies the `TreeLauncher…` programs that it lacks.
     sanitizer: Vec<String>,
     nvrtc: String,
 }
@@ -55,18 +72,23 @@ impl Packages {
     }
 }
 
+/// NVIDIA's wheels have the licence as `License.txt` or as `licenses/LICENSE`.
+fn is_licence(name: &str) -> bool {
+    name.to_ascii_lowercase().starts_with("license")
+}
+
 fn is_sanitizer_file(name: &str) -> bool {
     name == "compute-sanitizer"
-        || name == "License.txt"
+        || is_licence(name)
         || name.starts_with("TreeLauncher")
         || (name.starts_with("lib") && name.ends_with(".so"))
 }
 
 fn is_nvrtc_file(name: &str) -> bool {
-    name == "License.txt" || (name.starts_with("libnvrtc") && !name.contains(".alt."))
+    is_licence(name) || (name.starts_with("libnvrtc") && !name.contains(".alt."))
 }
 
-/// Fills `sanitizer/` and `nvrtc/` in `home`. What was there stays until both are whole.
+/// Fills `sanitizer/` and `nvrtc/` in `home`. An earlier install stays until both are complete.
 pub fn install(cuda: Version, home: &Path) -> Result<(), Error> {
     if !cfg!(target_os = "linux") {
         return Err(Error::new(
@@ -162,7 +184,7 @@ fn swap_in(_: &Path, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// The words that start pip.
+/// The command line that starts pip.
 struct Pip(&'static [&'static str]);
 
 impl Pip {
@@ -222,6 +244,7 @@ impl Pip {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use gputest_runner::model::Device;
 
     #[test]
     fn nvrtc_is_never_newer_than_the_driver() {
@@ -229,6 +252,26 @@ mod tests {
         assert_eq!(nvrtc(12, 4), "nvidia-cuda-nvrtc-cu12>=12,<12.5");
         assert_eq!(nvrtc(12, 9), "nvidia-cuda-nvrtc-cu12>=12,<12.10");
         assert_eq!(nvrtc(13, 0), "nvidia-cuda-nvrtc>=13,<13.1");
+    }
+
+    #[test]
+    fn a_device_below_7_5_gets_the_tools_of_cuda_12() {
+        let version = |driver, devices: &[Version]| {
+            let device = |&cc| Device {
+                cc,
+                ..Device::default()
+            };
+            version_for(&Cuda {
+                driver,
+                devices: devices.iter().map(device).collect(),
+                ..Cuda::default()
+            })
+        };
+        let (volta, turing) = (Version(7, 0, 0), Version(7, 5, 0));
+        let (old_driver, new_driver) = (Version(12, 4, 0), Version(13, 0, 0));
+        assert_eq!(version(new_driver, &[turing]), new_driver);
+        assert_eq!(version(new_driver, &[turing, volta]), Version(12, 9, 0));
+        assert_eq!(version(old_driver, &[volta]), old_driver);
     }
 
     #[test]
