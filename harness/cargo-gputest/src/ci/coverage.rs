@@ -1,11 +1,12 @@
 //! Checking that the jobs' results add up to one whole run.
 
-use super::join::{Cells, Part};
-use super::plan::{Plan, job_label};
-use gputest_runner::model::{Pass, RunInfo, Status, TestKey, TestResult, counted, plan_hash};
+use super::cells::{Cells, Part};
+use super::plan::Plan;
+use crate::report::job_label;
+use gputest_runner::model::{Pass, RunInfo, Status, TestKey, TestResult, Tool, counted, plan_hash};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// What the jobs say about themselves that cannot be true of one run.
+/// Finds jobs that cannot belong to one run: another build, other tests, or the same job twice.
 pub fn disagreements(parts: &[Part], plan: Option<&Plan>) -> Vec<String> {
     let Some(first) = parts.first() else {
         return Vec::new();
@@ -43,9 +44,9 @@ pub fn disagreements(parts: &[Part], plan: Option<&Plan>) -> Vec<String> {
     problems
 }
 
-/// Adds the plan's own skips, and an error for each result that a job owed and did not deliver.
+/// Adds the plan's own skips, and an error for each result that a job should have delivered and did not.
 pub fn against_plan(plan: &Plan, jobs: &[RunInfo], cells: &mut Cells) -> Vec<String> {
-    // Past the end of the jobs, so that no machine is credited with these.
+    // These results get a job index past the last job, so that they count for no machine.
     let unrun = |test: usize, pass, status, reason: &str| TestResult {
         reason: Some(reason.into()),
         job: jobs.len(),
@@ -121,6 +122,39 @@ pub fn among_themselves(jobs: &[RunInfo], cells: &Cells) -> Vec<String> {
         ))
     };
     covered.into_iter().filter_map(gap).collect()
+}
+
+/// With no plan: finds the tools that no job ran.
+///
+/// A job with a single tool suggests a matrix with jobs for each tool, and a tool that lost all of
+/// its jobs leaves no trace in the others. So every tool is then required, unless `named` lists them.
+pub fn missing_tools(jobs: &[RunInfo], named: Option<&[Tool]>) -> Vec<String> {
+    let has_one_tool =
+        |job: &RunInfo| job.passes.iter().filter_map(|pass| pass.tool()).count() == 1;
+    let (required, advice): (&[Tool], _) = match named {
+        Some(tools) => (tools, ""),
+        None if jobs.iter().any(has_one_tool) => (
+            &Tool::ALL[..],
+            ". If that was intended, list the tools that were run in `merge --sanitize=TOOLS`",
+        ),
+        None => return Vec::new(),
+    };
+    let was_run = |tool: Tool| {
+        jobs.iter()
+            .any(|job| job.passes.contains(&Pass::Under(tool)))
+    };
+    let missing: Vec<_> = required
+        .iter()
+        .filter(|tool| !was_run(**tool))
+        .map(|tool| tool.name())
+        .collect();
+    if missing.is_empty() {
+        return Vec::new();
+    }
+    vec![format!(
+        "no job ran {}; check that every job left a results file{advice}",
+        missing.join(", ")
+    )]
 }
 
 /// The first few shards of `pass` that no job ran, if the jobs agree on how many there are.

@@ -1,87 +1,15 @@
 //! Making one run's results out of many jobs'.
 
+use super::cells::{Cells, Part};
 use super::coverage;
-use super::plan::{Plan, job_label};
-use gputest_runner::model::{Pass, Results, RunInfo, Status, TestKey, TestResult, counted};
-use gputest_runner::verdict::fold_echo;
+use super::plan::Plan;
+use crate::report::job_label;
+use gputest_runner::model::{Pass, Results, RunInfo, TestResult, Tool};
 use std::collections::{BTreeSet, HashSet};
 
-/// One job's results.
-pub struct Part {
-    /// The file that they came from.
-    pub file: String,
-    /// The results.
-    pub results: Results,
-}
-
-/// At most one result for each test and pass, sorted.
-#[derive(Default)]
-pub struct Cells(Vec<TestResult>);
-
-impl Cells {
-    /// The results.
-    pub fn results(&self) -> &[TestResult] {
-        &self.0
-    }
-
-    /// Whether `test` has a result under `pass`.
-    pub fn has(&self, test: TestKey<'_>, pass: Pass) -> bool {
-        self.0
-            .binary_search_by(|result| result.cell().cmp(&(test, pass)))
-            .is_ok()
-    }
-
-    /// Adds results, keeping the worst of each cell and, among equals, the first. Returns the pass
-    /// and the two jobs of each repeat under a tool.
-    pub fn add(&mut self, mut results: Vec<TestResult>) -> BTreeSet<(Pass, usize, usize)> {
-        self.0.append(&mut results);
-        self.0.sort_by(|a, b| a.cell().cmp(&b.cell()));
-        let mut repeats = BTreeSet::new();
-        for twins in self
-            .0
-            .chunk_by_mut(|a, b| a.cell() == b.cell())
-            .filter(|twins| twins.len() > 1)
-        {
-            if twins[0].tool != Pass::Native {
-                repeats.insert((twins[0].tool, twins[0].job, twins[1].job));
-            }
-            let worst = (0..twins.len())
-                .rev()
-                .max_by_key(|&at| (twins[at].fails_run(), twins[at].status));
-            twins.swap(0, worst.unwrap_or(0));
-            let passed = twins
-                .iter()
-                .filter(|twin| twin.status == Status::Passed)
-                .count();
-            if passed > 0 && twins[0].status.is_failure() {
-                let note = format!(
-                    "it passed in {passed} of the {} that ran it",
-                    counted(twins.len(), "job")
-                );
-                twins[0].notes.push(note);
-            }
-        }
-        self.0.dedup_by(|a, b| a.cell() == b.cell());
-        repeats
-    }
-
-    /// Each tool ran in a job of its own, so none of them knew what memcheck had found.
-    fn fold_echoes(&mut self) {
-        for test in self.0.chunk_by_mut(|a, b| a.key() == b.key()) {
-            let failed =
-                |result: &&TestResult| result.tool == Pass::MEMCHECK && result.status.is_failure();
-            let Some(memcheck) = test.iter().find(failed).cloned() else {
-                continue;
-            };
-            test.iter_mut()
-                .filter(|other| other.tool != Pass::MEMCHECK)
-                .for_each(|other| fold_echo(other, &memcheck));
-        }
-    }
-}
-
 /// Joins `parts`. Whatever is missing from them, or does not belong, becomes a problem of the run.
-pub fn join(mut parts: Vec<Part>, plan: Option<&Plan>) -> Results {
+/// `tools` are those that the user says were run, for a merge with no plan.
+pub fn join(mut parts: Vec<Part>, plan: Option<&Plan>, tools: Option<&[Tool]>) -> Results {
     // The outcome must not depend on the order of the files.
     parts.sort_by_cached_key(|part| {
         (
@@ -121,14 +49,16 @@ pub fn join(mut parts: Vec<Part>, plan: Option<&Plan>) -> Results {
     }
     match plan {
         Some(plan) => problems.extend(coverage::against_plan(plan, &jobs, &mut cells)),
-        None => problems.extend(coverage::among_themselves(&jobs, &cells)),
+        None => {
+            problems.extend(coverage::among_themselves(&jobs, &cells));
+            problems.extend(coverage::missing_tools(&jobs, tools));
+        }
     }
     if plan.is_none() && jobs.len() > 1 {
-        notes.push(
-            "merged without --plan: a tool that lost all of its jobs would not be missed".into(),
-        );
+        notes
+            .push("merged without --plan, so the jobs were checked only against each other".into());
     }
-    cells.fold_echoes();
+    cells.fold_follow_on_errors();
 
     let mut said = HashSet::new();
     notes.retain(|note| said.insert(note.clone()));
@@ -137,7 +67,7 @@ pub fn join(mut parts: Vec<Part>, plan: Option<&Plan>) -> Results {
         jobs,
         problems,
         notes,
-        ..Results::new(run, cells.0)
+        ..Results::new(run, cells.into_results())
     }
 }
 

@@ -1,11 +1,12 @@
 //! `cargo gputest merge`.
 
-use super::join::{Part, join};
+use super::cells::Part;
+use super::join::join;
 use super::plan::Plan;
 use crate::report::{self, ReportOptions};
 use gputest_runner::files::is_same;
 use gputest_runner::model::Results;
-use gputest_runner::options::ResultFiles;
+use gputest_runner::options::{ResultFiles, Sanitize};
 use gputest_runner::{Error, Exit};
 use std::path::PathBuf;
 
@@ -18,6 +19,9 @@ pub struct MergeOptions {
     /// Check the results against this file from `matrix --plan`
     #[arg(long, value_name = "FILE", env = "GPUTEST_PLAN")]
     pub plan: Option<PathBuf>,
+    /// Without --plan, the tools that the jobs must have run: all, none, or a list [default: all, if some job ran exactly one]
+    #[arg(long, value_name = "TOOLS", conflicts_with = "plan")]
+    pub sanitize: Option<Sanitize>,
     #[command(flatten)]
     pub results: ResultFiles,
     #[command(flatten)]
@@ -26,17 +30,29 @@ pub struct MergeOptions {
 
 /// Joins the jobs' results, prints the summary and writes the reports.
 pub fn merge(options: &MergeOptions) -> Result<Exit, Error> {
+    let tools = match &options.sanitize {
+        None => None,
+        Some(Sanitize::Tools(tools)) => Some(tools.as_slice()),
+        Some(Sanitize::Auto) => {
+            return Err(Error::new(
+                "`merge --sanitize=auto` does not say which tools the jobs must have run",
+                "write all, none, or a list such as memcheck,racecheck",
+            ));
+        }
+    };
     let plan = options.plan.as_deref().map(Plan::load).transpose()?;
     let baseline = options.results.load_baseline()?;
     let mut parts = load(options)?;
     let mut results = match parts.iter().position(|part| !part.results.jobs.is_empty()) {
-        None => join(parts, plan.as_ref()),
-        // Its coverage was checked when it was made, and only its reports are wanted.
-        Some(at) if parts.len() == 1 && plan.is_none() => parts.remove(at).results,
+        None => join(parts, plan.as_ref(), tools),
+        // A merged file was checked when it was made, so it is only turned into reports.
+        Some(at) if parts.len() == 1 && plan.is_none() && tools.is_none() => {
+            parts.remove(at).results
+        }
         Some(at) => {
             return Err(Error::new(
                 format!("{} is already merged", parts[at].file),
-                "pass the jobs' own files; to make reports from this one, pass it alone, without --plan",
+                "pass the jobs' own files; to make reports from this one, pass it alone, without --plan or --sanitize",
             ));
         }
     };
@@ -51,7 +67,7 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Error> {
     }
 
     let pause = options.reports.pause_commands();
-    // A closed pipe must not cost the files or change the verdict.
+    // A closed pipe must not stop the files from being written, or change the verdict.
     let _ = report::print(&results, &mut anstream::stdout().lock());
     drop(pause);
     let saved = options.results.save(&results);
@@ -66,7 +82,7 @@ fn load(options: &MergeOptions) -> Result<Vec<Part>, Error> {
         &options.reports.html,
         &options.reports.sarif,
     ];
-    // `*.json` may well take in the plan.
+    // A pattern such as `*.json` may match the plan too.
     let files = options.files.iter().filter(|file| {
         !options
             .plan

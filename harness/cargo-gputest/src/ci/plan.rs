@@ -1,6 +1,6 @@
-//! The plan file: which job owes which results.
+//! The plan file: which results each job must deliver.
 
-use gputest_runner::model::{Pass, RunInfo, Shard, TestKey};
+use gputest_runner::model::{Pass, Shard, TestKey};
 use gputest_runner::{Error, files};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -96,24 +96,8 @@ impl Plan {
 }
 
 impl Job {
-    /// `memcheck 2/3`.
+    /// Its name, such as `memcheck 2/3`, which is also what `job_label` calls it once it has run.
     pub fn label(&self) -> String {
         format!("{} {}", self.tool, self.shard)
     }
-}
-
-/// Names a job that has run, as [`Job::label`] does a planned one.
-pub fn job_label(run: &RunInfo) -> String {
-    let tools: Vec<&str> = run
-        .passes
-        .iter()
-        .filter_map(|pass| Some(pass.tool()?.name()))
-        .collect();
-    let tools = if tools.is_empty() {
-        Pass::Native.to_string()
-    } else {
-        tools.join(",")
-    };
-    run.shard
-        .map_or_else(|| tools.clone(), |shard| format!("{tools} {shard}"))
 }

@@ -2,6 +2,7 @@
 //! string into a text node, so nothing that a test wrote is ever parsed as HTML.
 
 use super::issue::Issue;
+use super::job::job_label;
 use super::summary::{self, Tally};
 use gputest_runner::Exit;
 use gputest_runner::junit::printable;
@@ -166,7 +167,7 @@ fn overview(results: &Results, issues: &[Issue<'_>]) -> Value {
         "seconds": results.run.seconds,
         "build": results.run.build,
         "shard": results.run.shard,
-        "jobs": results.jobs.iter().map(crate::ci::job_label).collect::<Value>(),
+        "jobs": results.jobs.iter().map(job_label).collect::<Value>(),
         "machines": summary::machines(results),
         "problems": results.problems,
         "notes": summary::notes(results),

@@ -5,6 +5,7 @@
 mod github;
 mod html;
 mod issue;
+mod job;
 mod markdown;
 mod options;
 mod sarif;
@@ -12,5 +13,6 @@ mod summary;
 mod text;
 
 pub use github::append;
+pub use job::job_label;
 pub use options::ReportOptions;
 pub use text::print;

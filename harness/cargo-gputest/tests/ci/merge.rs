@@ -230,4 +230,8 @@ fn a_lost_tool_is_noticed_without_a_plan() {
         .merge(&jobs[..3], &["--sanitize=memcheck,racecheck"])
         .exits(101)
         .says("no job ran racecheck");
+    Folder::new()
+        .merge(&jobs, &["--sanitize=auto"])
+        .exits(2)
+        .says("does not say which tools");
 }
