@@ -1,7 +1,7 @@
 //! From the command line to the runner's suites, by way of a build or an archive.
 
 use crate::archive::Archive;
-use crate::cargo::{Build, CargoFlags, TestBinary, Workspace};
+use crate::cargo::{Build, CargoFlags, TestBinary, Workspace, no_binaries};
 use crate::terminal;
 use gputest_runner::model::{Description, Outer, SkipUnder, TestSpec, Tool, VersionRange, counted};
 use gputest_runner::options::{Options, Sanitize, Selection};
@@ -169,18 +169,6 @@ impl Suites {
             },
         )
     }
-}
-
-/// The error for a build with nothing that we can drive.
-pub fn no_binaries(not_run: &[String]) -> Error {
-    let left_out: String = not_run
-        .iter()
-        .map(|what| format!("\n    not run: {what}"))
-        .collect();
-    Error::new(
-        format!("there is no test binary to run{left_out}"),
-        "check the package and target flags, and the targets' required-features",
-    )
 }
 
 fn suite(test: TestBinary, rerun: Vec<String>, not_run: &mut Vec<String>) -> Result<Suite, Error> {

@@ -2,7 +2,7 @@
 
 use super::contents::Contents;
 use super::index::{EXECUTABLE, INDEX, Index, stored};
-use crate::cargo::{CargoFlags, Workspace};
+use crate::cargo::{CargoFlags, Workspace, no_binaries};
 use crate::terminal;
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -42,7 +42,7 @@ pub fn write(options: &ArchiveOptions) -> Result<(), Error> {
     let mut build = workspace.build(false)?;
     workspace.build_sanitized(&mut build, options.config.as_deref(), false)?;
     if build.tests.is_empty() {
-        return Err(crate::suites::no_binaries(&build.not_run));
+        return Err(no_binaries(&build.not_run));
     }
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
     for test in &build.tests {

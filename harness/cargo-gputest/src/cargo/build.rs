@@ -49,6 +49,18 @@ pub struct Build {
     pub scripts: Vec<BuildScript>,
 }
 
+/// The error for a build with nothing that we can drive.
+pub fn no_binaries(not_run: &[String]) -> Error {
+    let left_out: String = not_run
+        .iter()
+        .map(|what| format!("\n    not run: {what}"))
+        .collect();
+    Error::new(
+        format!("there is no test binary to run{left_out}"),
+        "check the package and target flags, and the targets' required-features",
+    )
+}
+
 impl Workspace {
     /// Builds the tests, and runs none.
     pub fn build(&self, quiet: bool) -> Result<Build, Error> {

@@ -10,7 +10,7 @@ mod target;
 mod unseen;
 mod workspace;
 
-pub use build::{Build, TestBinary};
+pub use build::{Build, TestBinary, no_binaries};
 pub use flags::{CargoFlags, CompileFlags};
 pub use harness::{declares, package_name, read_manifest};
 pub use record::{LIBRARY_PATH, runner_variable, serve_recorder};

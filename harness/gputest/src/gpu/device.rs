@@ -1,4 +1,5 @@
-use super::flags::Flags;
+use super::flags::{Flag, Flags};
+use super::lock::lock;
 use super::nvrtc::Nvrtc;
 use anyhow::{Context, Result, bail};
 use cudarc::driver::{CudaContext, CudaModule, CudaStream, sys};
@@ -8,17 +9,12 @@ use gputest_runner::model::{Probe, Version};
 use once_cell::sync::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// The devices that this process has opened, by ordinal.
 static OPEN: Mutex<BTreeMap<usize, &'static Gpu>> = Mutex::new(BTreeMap::new());
 
-/// A test that panics must not take the caches away from the tests after it.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A module, with what besides its source tells it from others.
+/// A loaded module, with the name and options that tell it from others of the same source.
 struct Loaded {
     name: String,
     /// `None` for an image that was compiled elsewhere.
@@ -48,7 +44,7 @@ pub struct Gpu {
     nvrtc: OnceCell<Nvrtc>,
     /// Ordered by source or image: comparing those bytes is far cheaper than hashing them.
     modules: Mutex<BTreeMap<Vec<u8>, Vec<Loaded>>>,
-    pub(super) flags: Flags,
+    flags: Flags,
 }
 
 impl Gpu {
@@ -194,6 +190,13 @@ impl Gpu {
     }
 }
 
+impl<'a> Flag<'a> {
+    /// Borrows one of the device's words, whose value is whatever its last user left.
+    pub(crate) fn new(gpu: &'a Gpu) -> Result<Self, cudarc::driver::DriverError> {
+        gpu.flags.lend(&gpu.context)
+    }
+}
+
 impl fmt::Debug for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Gpu")
@@ -238,7 +241,7 @@ fn synchronize_aside(context: &CudaContext) -> Result<(), cudarc::driver::Driver
     }
 }
 
-/// Frees what memcheck would call a leak. Streams and modules are not that, and stay.
+/// Frees what memcheck would report as a leak. It does not report streams or modules, so they stay.
 pub(crate) fn close() {
     for gpu in lock(&OPEN).values() {
         gpu.flags.free(&gpu.context);

@@ -1,7 +1,8 @@
 //! Words that the host and a running kernel both see. Allocating or freeing pinned memory may wait
-//! for the device, which a latch is holding, so the words come from pages that are kept.
+//! for the device, and would never return while a kernel waits for the host. So the words come from
+//! pages that are kept until the process ends.
 
-use super::device::{Gpu, lock};
+use super::lock::lock;
 use cudarc::driver::{CudaContext, DriverError, result, sys};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
@@ -17,17 +18,44 @@ struct Word {
     device: sys::CUdeviceptr,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Pages {
     starts: Vec<usize>,
     spare: Vec<Word>,
 }
 
 /// One device's pages.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Flags(Mutex<Pages>);
 
 impl Flags {
+    /// Lends a spare word, and allocates another page if there is none.
+    pub(super) fn lend(&self, context: &CudaContext) -> Result<Flag<'_>, DriverError> {
+        let mut pages = lock(&self.0);
+        if let Some(word) = pages.spare.pop() {
+            return Ok(Flag { owner: self, word });
+        }
+        context.bind_to_thread()?;
+        let mut device = 0;
+        // SAFETY: the context is current, and the page is zeroed before anything reads it.
+        let host = unsafe {
+            let page = result::malloc_host(PAGE, sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
+            page.cast::<u8>().write_bytes(0, PAGE);
+            sys::cuMemHostGetDevicePointer_v2(&mut device, page, 0).result()?;
+            page as usize
+        };
+        let word = |offset| Word {
+            host: host + offset,
+            device: device + offset as u64,
+        };
+        pages.starts.push(host);
+        pages.spare.extend((STRIDE..PAGE).step_by(STRIDE).map(word));
+        Ok(Flag {
+            owner: self,
+            word: word(0),
+        })
+    }
+
     /// Frees the pages, unless a word is still lent: that one has really leaked.
     pub(super) fn free(&self, context: &CudaContext) {
         let mut pages = lock(&self.0);
@@ -44,35 +72,11 @@ impl Flags {
 /// A lent word. No kernel may still use it when it is dropped.
 #[derive(Debug)]
 pub(crate) struct Flag<'a> {
-    gpu: &'a Gpu,
+    owner: &'a Flags,
     word: Word,
 }
 
-impl<'a> Flag<'a> {
-    /// Borrows a word, whose value is whatever its last user left.
-    pub(crate) fn new(gpu: &'a Gpu) -> Result<Self, DriverError> {
-        let mut pages = lock(&gpu.flags.0);
-        if let Some(word) = pages.spare.pop() {
-            return Ok(Self { gpu, word });
-        }
-        gpu.context().bind_to_thread()?;
-        let mut device = 0;
-        // SAFETY: the context is current, and the page is zeroed before anything reads it.
-        let host = unsafe {
-            let page = result::malloc_host(PAGE, sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
-            page.cast::<u8>().write_bytes(0, PAGE);
-            sys::cuMemHostGetDevicePointer_v2(&mut device, page, 0).result()?;
-            page as usize
-        };
-        let word = |offset| Word {
-            host: host + offset,
-            device: device + offset as u64,
-        };
-        pages.starts.push(host);
-        pages.spare.extend((STRIDE..PAGE).step_by(STRIDE).map(word));
-        Ok(Self { gpu, word: word(0) })
-    }
-
+impl Flag<'_> {
     /// The word, for the host.
     pub(crate) fn host(&self) -> &AtomicU32 {
         // SAFETY: the word is aligned, and its page is not freed while it is lent.
@@ -87,6 +91,6 @@ impl<'a> Flag<'a> {
 
 impl Drop for Flag<'_> {
     fn drop(&mut self) {
-        lock(&self.gpu.flags.0).spare.push(self.word);
+        lock(&self.owner.0).spare.push(self.word);
     }
 }

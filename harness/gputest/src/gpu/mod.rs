@@ -8,6 +8,8 @@ mod device;
 mod flags;
 mod locate;
 #[cfg(feature = "cudarc")]
+mod lock;
+#[cfg(feature = "cudarc")]
 mod nvrtc;
 
 pub use locate::nvrtc_candidates;
