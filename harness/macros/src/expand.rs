@@ -1,4 +1,4 @@
-//! Writes the registration of a test: one static for each function, however many cases it has.
+//! Writes the registration of a test: one `inventory` record for each function, however many cases it has.
 
 use crate::cases::Axis;
 use crate::entry::{ADOPTION_PROBE, libtest_tripwire};
@@ -77,7 +77,7 @@ fn register(function: &Function, mut options: Options) -> Result<TokenStream> {
         .map(|Axis { labels, .. }| quote!(&[#(#labels),*]));
     let tripwire = libtest_tripwire(&ident.unraw().to_string());
     Ok(quote! {
-        ::gputest::__gputest_submit! {
+        ::gputest::__private::inventory::submit! {
             ::gputest::__private::Declared {
                 module: ::core::module_path!(),
                 name: #name,

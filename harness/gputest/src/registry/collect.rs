@@ -1,6 +1,6 @@
 //! Gathers the tests, and refuses those that could not be listed, selected or run.
 
-use super::linked;
+use super::declared::Declared;
 use super::test::Test;
 use gputest_runner::Error;
 use gputest_runner::model::{Requirements, Role, TestSpec};
@@ -10,7 +10,7 @@ pub(crate) fn collect(generated: Vec<Test>) -> Result<Vec<Test>, Error> {
     // The attributes checked the declared ones as they were compiled.
     generated.iter().try_for_each(|test| check(&test.spec))?;
     let mut tests = generated;
-    for declared in linked::declared() {
+    for declared in inventory::iter::<Declared> {
         declared.expand(&mut tests);
     }
     tests.sort_unstable_by(|a, b| a.spec.name.as_bytes().cmp(b.spec.name.as_bytes()));

@@ -1,6 +1,6 @@
-//! What an attribute leaves in the binary: constant data, so that it is quick to compile.
+//! The record that a test attribute submits to `inventory`, and how it becomes `Test`s.
 
-use super::returned::{Finished, TestReturn};
+use super::body::Body;
 use super::test::{Call, Test};
 use gputest_runner::model::{Capability, Kind, Location, Role, Tool, Version, VersionRange};
 use std::time::Duration;
@@ -23,40 +23,7 @@ pub struct Declared {
     pub body: &'static dyn Body,
 }
 
-/// A pointer to a test function, or to a closure around one. Functions of one signature share one
-/// implementation, so a test adds no code but its own.
-pub trait Body: Sync {
-    /// Calls it. `case` has the index of a value in each list of `cases(…)`.
-    fn call(&self, case: &[usize]) -> Finished;
-}
-
-impl<R: TestReturn> Body for fn() -> R {
-    fn call(&self, _case: &[usize]) -> Finished {
-        self().into_result()
-    }
-}
-
-#[cfg(feature = "cudarc")]
-impl<R: TestReturn> Body for fn(&'static crate::Gpu) -> R {
-    fn call(&self, _case: &[usize]) -> Finished {
-        self(gpu()?).into_result()
-    }
-}
-
-/// Any other function, through a closure that supplies its arguments.
-pub struct Wrapped(pub fn(&[usize]) -> Finished);
-
-impl Body for Wrapped {
-    fn call(&self, case: &[usize]) -> Finished {
-        self.0(case)
-    }
-}
-
-/// What a `&Gpu` parameter receives.
-#[cfg(feature = "cudarc")]
-pub fn gpu() -> Result<&'static crate::Gpu, String> {
-    crate::Gpu::shared().map_err(|error| super::returned::describe(&error))
-}
+inventory::collect!(Declared);
 
 /// One option. Each stands for the method of [`Test`] with its name.
 #[derive(Clone, Copy)]
@@ -150,7 +117,7 @@ impl Declared {
     }
 }
 
-/// The body of the test that stands in for ours where libtest is the harness.
+/// The body of a libtest test that fails when a target with our tests lacks `harness = false`.
 #[track_caller]
 pub fn under_libtest() {
     panic!(

@@ -1,9 +1,10 @@
-//! The tests of this binary. The attributes leave a constant record for each function, `collect`
-//! turns those and any generated ones into `Test`s, and a `Test` runs its body on the calling thread.
+//! The tests of this binary. The attributes submit a record to `inventory` for each function.
+//! `collect` turns those records and any generated tests into `Test`s, and a `Test` runs its body on
+//! the calling thread.
 
+mod body;
 mod collect;
 mod declared;
-mod linked;
 mod returned;
 mod run;
 mod test;
@@ -21,11 +22,11 @@ pub mod public {
 
 /// What generated code names.
 pub mod private {
+    pub use super::body::Wrapped;
     #[cfg(feature = "cudarc")]
-    pub use super::declared::gpu;
-    pub use super::declared::{Declared, Setting, Wrapped, under_libtest};
+    pub use super::body::gpu;
+    pub use super::declared::{Declared, Setting, under_libtest};
     pub use super::returned::{AnyTermination, Returned};
     pub use super::run::skip;
-    #[cfg(not(target_os = "linux"))]
     pub use inventory;
 }

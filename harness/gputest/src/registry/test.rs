@@ -1,6 +1,6 @@
 //! One test, and the builder for tests that are made at run time.
 
-use super::declared::Body;
+use super::body::Body;
 use super::returned::{Finished, TestReturn};
 use gputest_runner::model::{
     Capability, Expect, Heavy, Kind, Location, Role, SkipUnder, TestSpec, Tool, Version,
@@ -25,7 +25,8 @@ use std::time::Duration;
 #[must_use]
 pub struct Test {
     pub(crate) spec: TestSpec,
-    /// For `should_panic`, the text that the message must hold. Apart from `spec`, which may be taken.
+    /// For `should_panic`, the text that the message must hold. It is not in `spec`, because `main`
+    /// may move that out.
     pub(super) must_panic: Option<String>,
     pub(super) call: Call,
 }
