@@ -1,13 +1,15 @@
 //! `main!()`, and the guards that keep a test from vanishing when the set-up is half done.
 
+use crate::foreign;
 use crate::words::Keys;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 use syn::parse::Parser;
 
-/// A `#[test]` function that only our attribute keeps. Its name is what rustc says is missing.
+/// The name of a `#[test]` function that exists only if that attribute is ours. Otherwise rustc
+/// reports this name as missing, which tells the user what is wrong.
 pub const ADOPTION_PROBE: &str = "macro_use_extern_crate_gputest_is_not_in_effect";
 
 pub fn main(arguments: TokenStream) -> TokenStream {
@@ -22,8 +24,9 @@ pub fn main(arguments: TokenStream) -> TokenStream {
     let name =
         |name: Option<String>| name.map_or(quote!(::core::module_path!()), |name| quote!(#name));
     let (package, binary) = (name(env::var("CARGO_PKG_NAME").ok()), name(target_name()));
-    // Imported from inside a macro, our `test` makes each plain `#[test]` ambiguous. rustc refuses
-    // that import beside the user's own, so we look for theirs. A wrong guess fails to compile.
+    // Importing our `test` from inside a macro makes each plain `#[test]` a compile error, so none
+    // is dropped. rustc refuses that import beside the user's own `#[macro_use]`, so we look for
+    // theirs first. If we guess wrongly either way, the crate fails to compile.
     let guard = if calling_file().is_some_and(|source| adopts(&source)) {
         let probe = format_ident!("{ADOPTION_PROBE}");
         quote!(const _: () = { #[test] fn #probe() {} let _ = #probe; };)
@@ -34,9 +37,11 @@ pub fn main(arguments: TokenStream) -> TokenStream {
             extern crate gputest as _;
         )
     };
+    let foreign = crate_root().map(|root| foreign::guards(&root));
     let tripwire = libtest_tripwire("main");
     quote! {
         #guard
+        #foreign
         #tripwire
         fn main() -> ::gputest::__private::ExitCode {
             ::gputest::__private::main(#package, #binary, #generate)
@@ -44,7 +49,8 @@ pub fn main(arguments: TokenStream) -> TokenStream {
     }
 }
 
-/// A libtest test that fails. It exists only where libtest is the harness, and would find none of ours.
+/// A failing libtest test. Rust keeps it only in a target that lacks `harness = false`, where
+/// libtest would otherwise pass without running any of our tests.
 pub fn libtest_tripwire(name: &str) -> TokenStream {
     let name = format_ident!("{name}_needs_harness_false");
     quote!(#[::core::prelude::v1::test] fn #name() { ::gputest::__private::under_libtest() })
@@ -62,6 +68,15 @@ fn generator(arguments: TokenStream) -> syn::Result<Option<syn::ExprPath>> {
     });
     parser.parse2(arguments)?;
     Ok(path)
+}
+
+/// The crate's root file. `main!()` may be called from another file by a macro, so rustc's own
+/// argument comes first. An editor that expands the macro has no such argument.
+fn crate_root() -> Option<PathBuf> {
+    let is_source =
+        |path: &PathBuf| path.extension().is_some_and(|end| end == "rs") && path.is_file();
+    let argument = env::args_os().skip(1).map(PathBuf::from).find(is_source);
+    argument.or_else(|| Span::call_site().unwrap().local_file())
 }
 
 fn calling_file() -> Option<String> {

@@ -141,7 +141,7 @@ fn body(function: &Function, options: &Options) -> Result<TokenStream> {
         ReturnType::Default => None,
         ReturnType::Type(_, ty) => Some(&**ty),
     };
-    // Errors about the return type point at it, yet lints still know this for generated code.
+    // With this span, errors point at the return type, and lints still treat the code as generated.
     let span = Span::call_site().located_at(returned.map_or(ident.span(), Spanned::span));
     let has_common_signature =
         options.axes.is_empty() && arguments.len() <= 1 && signature.abi.is_none();

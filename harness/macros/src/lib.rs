@@ -5,6 +5,7 @@
 mod cases;
 mod entry;
 mod expand;
+mod foreign;
 mod function;
 mod options;
 mod words;
@@ -47,8 +48,12 @@ pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// `main!(tests = path)` also runs the `Test`s that the function `path` returns.
 ///
-/// Rust drops a plain `#[test]` from such a target without a word, so this macro makes one a compile
+/// Rust drops a plain `#[test]` from such a target without a warning, so this macro makes one a compile
 /// error ("`test` is ambiguous"). To run them, put `#[macro_use] extern crate gputest;` in the same file.
+///
+/// Rust also drops a test with an attribute such as `#[tokio::test]`. This macro looks for those in
+/// the crate's source. It makes a compile error of each that is sure to be lost, and adds a failing
+/// test `NAME_vanished` for any other that turns out to be missing.
 #[proc_macro]
 pub fn main(arguments: TokenStream) -> TokenStream {
     entry::main(arguments.into()).into()

@@ -2,6 +2,7 @@
 //! runner that `cargo test` would give it, learnt from Cargo itself.
 
 mod build;
+mod errors;
 mod flags;
 mod harness;
 mod record;
@@ -11,6 +12,7 @@ mod unseen;
 mod workspace;
 
 pub use build::{Build, TestBinary, no_binaries};
+pub use errors::CompileError;
 pub use flags::{CargoFlags, CompileFlags};
 pub use harness::{declares, package_name, read_manifest};
 pub use record::{LIBRARY_PATH, runner_variable, serve_recorder};

@@ -45,19 +45,19 @@ impl Journal {
         replace(path, format!("{mark}{text}").as_bytes())
     }
 
-    /// Puts every file back. One that cannot be does not stop the others.
-    pub fn restore(self) -> Result<(), Error> {
-        let restore = |(path, original): (PathBuf, Option<Vec<u8>>)| match original {
-            same if same == fs::read(&path).ok() => Ok(()),
-            Some(bytes) => replace(&path, &bytes),
-            None => fs::remove_file(&path).map_err(|error| {
+    /// Puts every file back. If one cannot be restored, the others still are.
+    pub fn restore(&self) -> Result<(), Error> {
+        let restore = |(path, original): (&PathBuf, &Option<Vec<u8>>)| match original {
+            same if *same == fs::read(path).ok() => Ok(()),
+            Some(bytes) => replace(path, bytes),
+            None => fs::remove_file(path).map_err(|error| {
                 Error::new(
                     format!("cannot remove {}: {error}", path.display()),
                     "remove it by hand",
                 )
             }),
         };
-        let outcomes: Vec<_> = self.0.into_iter().map(restore).collect();
+        let outcomes: Vec<_> = self.0.iter().map(restore).collect();
         outcomes.into_iter().collect()
     }
 }

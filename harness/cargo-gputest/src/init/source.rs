@@ -9,7 +9,7 @@ use syn::{Attribute, Item};
 /// A file of Rust.
 pub struct Source {
     text: String,
-    pub(super) file: syn::File,
+    file: syn::File,
 }
 
 impl Source {
@@ -52,7 +52,7 @@ impl Source {
             .items
             .first()
             .map_or(lines.len(), |item| item.span().start().line - 1);
-        // A comment that touches the first item is that item's, unless it is a licence.
+        // A comment directly above the first item belongs to that item, unless it is a licence.
         let own = lines[..first_item]
             .iter()
             .rposition(|line| line.trim().is_empty());
@@ -66,7 +66,8 @@ impl Source {
             .attrs
             .last()
             .map_or(header, |last| last.bracket_token.span.join().end().line);
-        // A line may start inside a comment, or be a shebang's. At the end they always count.
+        // A place may be inside a block comment or before a shebang, so each is tried by parsing
+        // the result. The end of the file always works.
         let counts = |text: &String| {
             syn::parse_file(text).is_ok_and(|file| file.items.len() == self.file.items.len() + 2)
         };
@@ -78,7 +79,7 @@ impl Source {
 }
 
 /// Whether a `cfg` among `attributes` can fail in a build of the tests.
-pub fn can_be_off(attributes: &[Attribute]) -> bool {
+fn can_be_off(attributes: &[Attribute]) -> bool {
     let always_holds = |cfg: &Attribute| {
         cfg.parse_args::<syn::Ident>()
             .is_ok_and(|word| word == "test")

@@ -141,8 +141,8 @@ impl<'a> Run<'a> {
         command.envs(
             step["env"]
                 .as_object()
-                .unwrap()
-                .iter()
+                .into_iter()
+                .flatten()
                 .map(|(name, value)| (name, self.expand(value))),
         );
         command

@@ -67,8 +67,8 @@ fn restores_everything_when_a_test_would_vanish() {
     let before = files();
     init(&project)
         .exits(2)
-        .says("3 tests would vanish")
-        .says("wrapped (vanishes vanishes)")
+        .says("vanishes vanishes: 2 tests would vanish")
+        .says("wrap!")
         .says("off::switched_off")
         .says("with no edit");
     assert_eq!(files(), before);
@@ -82,6 +82,49 @@ fn restores_everything_when_the_edit_does_not_build() {
     let before = files();
     init(&project).exits(2).says("after the edit");
     assert_eq!(files(), before);
+}
+
+#[test]
+fn adopts_what_it_can_and_names_the_rest() {
+    let project = Project::package("partly", "").locked();
+    let left = [
+        (
+            "tests/known.rs",
+            "#[cfg(any())] #[tokio::test] async fn waits() {} #[test] fn plain() {}",
+        ),
+        // Nothing in this source looks like a test attribute, so only the listing shows the loss.
+        (
+            "tests/hidden.rs",
+            "mod other { pub use core::prelude::v1::test as check; } #[other::check] fn checked() {}",
+        ),
+        ("tests/clash_a.rs", "mod gputest {} #[test] fn plain() {}"),
+        ("tests/clash_b.rs", "mod gputest {} #[test] fn plain() {}"),
+    ];
+    for (path, text) in left {
+        project.file(path, text);
+    }
+    project
+        .file("src/lib.rs", "#[test] fn unit() {}")
+        .file("tests/good.rs", "#[test] fn good() {}");
+    init(&project)
+        .exits(0)
+        .says("Adopted 1 test of partly partly")
+        .says("Adopted 1 test of partly good")
+        .says("Unchanged partly known: 1 test would vanish")
+        .says("Unchanged partly hidden: 1 test would vanish")
+        .says("Unchanged partly clash_a: after the edit, it does not build")
+        .says("Unchanged partly clash_b: after the edit, it does not build");
+    for (path, text) in left {
+        assert_eq!(project.read(path), text);
+    }
+    assert_eq!(
+        project
+            .read("Cargo.toml")
+            .matches("harness = false")
+            .count(),
+        2
+    );
+    project.run("").exits(0).says("6 passed");
 }
 
 #[test]
@@ -184,4 +227,17 @@ fn a_foreign_test_that_is_added_later_does_not_vanish() {
         .exits(101)
         .says("more::panics_vanished ... FAILED");
     with("tokio", "any()").exits(0);
+
+    let test = |source: &str| {
+        project.file("src/more.rs", source);
+        Ran::of(project.program(env!("CARGO")).args(["test", "--lib"]))
+    };
+    // An unknown attribute that expands to ours loses nothing.
+    test("mod other { pub use gputest::test; } #[other::test] fn kept() {}")
+        .exits(0)
+        .says("more::kept ... ok");
+    test("macro_rules! make { ($name:ident) => { #[core::prelude::v1::test] fn $name() {} } } make!(a);")
+        .exits(101)
+        .says("more::make_vanished ... FAILED")
+        .says("Mark it `#[test]` instead");
 }

@@ -1,11 +1,12 @@
 //! Gathers the tests, and refuses those that could not be listed, selected or run.
 
 use super::declared::Declared;
+use super::expected::{ExpectedTest, vanished};
 use super::test::Test;
 use gputest_runner::Error;
 use gputest_runner::model::{Requirements, Role, TestSpec};
 
-/// Every declared test and the `generated` ones, sorted by name.
+/// Every declared test, the `generated` ones, and a failure for each that vanished, sorted by name.
 pub(crate) fn collect(generated: Vec<Test>) -> Result<Vec<Test>, Error> {
     // The attributes checked the declared ones as they were compiled.
     generated.iter().try_for_each(|test| check(&test.spec))?;
@@ -13,6 +14,7 @@ pub(crate) fn collect(generated: Vec<Test>) -> Result<Vec<Test>, Error> {
     for declared in inventory::iter::<Declared> {
         declared.expand(&mut tests);
     }
+    tests.extend(vanished(inventory::iter::<ExpectedTest>, &tests));
     tests.sort_unstable_by(|a, b| a.spec.name.as_bytes().cmp(b.spec.name.as_bytes()));
     match tests
         .windows(2)

@@ -5,6 +5,7 @@
 mod body;
 mod collect;
 mod declared;
+mod expected;
 mod returned;
 mod run;
 mod test;
@@ -26,7 +27,9 @@ pub mod private {
     #[cfg(feature = "cudarc")]
     pub use super::body::gpu;
     pub use super::declared::{Declared, Setting, under_libtest};
+    pub use super::expected::ExpectedTest;
     pub use super::returned::{AnyTermination, Returned};
     pub use super::run::skip;
+    pub use core::compile_error;
     pub use inventory;
 }
