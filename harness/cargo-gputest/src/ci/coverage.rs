@@ -131,10 +131,10 @@ pub fn among_themselves(jobs: &[RunInfo], cells: &Cells) -> Vec<String> {
 pub fn missing_tools(jobs: &[RunInfo], named: Option<&[Tool]>) -> Vec<String> {
     let has_one_tool =
         |job: &RunInfo| job.passes.iter().filter_map(|pass| pass.tool()).count() == 1;
-    let (required, advice): (&[Tool], _) = match named {
+    let (required, advice) = match named {
         Some(tools) => (tools, ""),
         None if jobs.iter().any(has_one_tool) => (
-            &Tool::ALL[..],
+            Tool::ALL,
             ". If that was intended, list the tools that were run in `merge --sanitize=TOOLS`",
         ),
         None => return Vec::new(),
