@@ -1,4 +1,4 @@
-//! Writes the registration of a test: one static for each function, however many cases it has.
+//! Writes the registration of a test: one `inventory` record for each function, however many cases it has.
 
 use crate::cases::Axis;
 use crate::entry::{ADOPTION_PROBE, libtest_tripwire};
@@ -77,7 +77,7 @@ fn register(function: &Function, mut options: Options) -> Result<TokenStream> {
         .map(|Axis { labels, .. }| quote!(&[#(#labels),*]));
     let tripwire = libtest_tripwire(&ident.unraw().to_string());
     Ok(quote! {
-        ::gputest::__gputest_submit! {
+        ::gputest::__private::inventory::submit! {
             ::gputest::__private::Declared {
                 module: ::core::module_path!(),
                 name: #name,
@@ -141,7 +141,7 @@ fn body(function: &Function, options: &Options) -> Result<TokenStream> {
         ReturnType::Default => None,
         ReturnType::Type(_, ty) => Some(&**ty),
     };
-    // Errors about the return type point at it, yet lints still know this for generated code.
+    // With this span, errors point at the return type, and lints still treat the code as generated.
     let span = Span::call_site().located_at(returned.map_or(ident.span(), Spanned::span));
     let has_common_signature =
         options.axes.is_empty() && arguments.len() <= 1 && signature.abi.is_none();
