@@ -3,8 +3,9 @@
 //!
 //! `SANITIZERS` lists the programs, separated as in `PATH`. `.ci/flags` fetches them and sets it.
 
-use gputest_runner::model::Tool;
-use gputest_runner::sanitizer::{Flag, Sanitizer, ToolSetup};
+use gputest_runner::checkers;
+use gputest_runner::model::{Flag, Pass, Tool};
+use gputest_runner::sanitizer::{Sanitizer, ToolSetup};
 use std::path::Path;
 use std::process::Command;
 
@@ -15,7 +16,9 @@ fn every_version_accepts_our_flags() {
     for path in std::env::split_paths(&paths) {
         let Sanitizer { path, version } = Sanitizer::find(Some(&path)).unwrap();
         let accepts = |setup: &ToolSetup, tool| {
-            let words = setup.arguments(tool, version, Path::new("/dev/null"));
+            let words = checkers::of(Pass::Under(tool))
+                .arguments(setup, version, Path::new("/dev/null"))
+                .unwrap();
             let output = Command::new(&path)
                 .args(words)
                 .arg("--version")
@@ -28,6 +31,7 @@ fn every_version_accepts_our_flags() {
             exclude_kernels: vec!["kne=fill".into(), "kns=cub".into()],
             suppressions: (version >= ToolSetup::SUPPRESSIONS_SINCE).then(|| "/dev/null".into()),
             blocking_launches: true,
+            ..ToolSetup::default()
         };
         for &tool in Tool::ALL {
             assert!(

@@ -1,6 +1,6 @@
 //! Each finding goes to its test, once, and nothing else fails.
 
-use crate::support::{Kind, Sandbox, Status, WORKSPACE, among_bystanders, built, scenes};
+use crate::support::{HAZARDS, Kind, Sandbox, Status, WORKSPACE, among_bystanders, built, scenes};
 
 #[test]
 fn correct_tests_pass_under_every_tool() {
@@ -181,7 +181,7 @@ fn work_left_in_a_tests_own_context_is_not_charged_to_the_next() {
 #[test]
 fn a_bug_in_a_child_process_fails_its_parent() {
     let run = Sandbox::new()
-        .env("STAND_IN_RELEASE", "2023.1")
+        .env("STAND_IN_RELEASE", "2023.2")
         .among_bystanders("--sanitize=initcheck bug::in_a_child");
     run.fails_only(&["bug::in_a_child [initcheck]"])
         .finding("bug::in_a_child [initcheck]", Kind::Uninitialized);
@@ -320,21 +320,19 @@ fn correct_code_that_padding_breaks_is_repeated_without_it() {
     );
 }
 
+/// The native pass suggests leaving out a kernel that has shared memory under the tool.
 #[test]
 fn speedups_change_no_verdict() {
-    let verdicts = |flags: &str| {
-        let run = among_bystanders(&format!(
-            "--sanitize bug::runs::kernel_race bug::runs::kernel_overflow {flags}"
-        ));
-        (
-            run.with_status(Status::Failed),
-            run.with_status(Status::Passed),
-        )
-    };
-    let usual = verdicts("");
-    assert_eq!(usual.0.len(), 2);
-    assert_eq!(verdicts("--no-speedups --isolate"), usual);
-    assert_eq!(verdicts("--shuffle-seed 7"), usual);
+    let guilty = "hazards::excluded::c_races_under_a_tool [racecheck]";
+    for target in HAZARDS {
+        for (flags, leaves_out_kernels) in [("", true), ("--no-speedups", false)] {
+            let arguments = format!("--sanitize=racecheck --test-threads 1 excluded {flags}");
+            let run = Sandbox::new().cargo_gputest(target, &arguments);
+            run.fails_only(&[guilty]).finding(guilty, Kind::Race);
+            let flags = run.noted("sanitizer").concat();
+            assert_eq!(flags.contains("kne=race"), leaves_out_kernels, "{flags}");
+        }
+    }
 }
 
 #[test]

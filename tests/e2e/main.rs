@@ -6,6 +6,7 @@
 mod support;
 
 mod attributes;
+mod attribution;
 mod batches;
 mod capture;
 mod compile_errors;
@@ -24,4 +25,5 @@ mod scheduling;
 mod signals;
 mod skips;
 mod stored_files;
+mod trials;
 mod worker_faults;

@@ -79,7 +79,7 @@ fn a_program_that_is_no_sanitizer_is_refused() {
 
 #[test]
 fn each_release_gets_flags_that_it_knows() {
-    for release in ["2023.1", "2023.3", "2025.1", "2026.1"] {
+    for release in ["2023.2", "2023.3", "2025.1", "2026.1"] {
         let sandbox = Sandbox::new().env("STAND_IN_RELEASE", release);
         let run = sandbox.scenes("--sanitize --no-native --exact marked::blocking leak::forgets");
         run.fails_only(&["leak::forgets [memcheck]"]);

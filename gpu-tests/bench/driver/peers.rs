@@ -5,8 +5,10 @@ use crate::nextest;
 use crate::process::{cores, logged, pooled, timed};
 use anyhow::Result;
 use clap::ValueEnum;
+use gputest_runner::checkers;
+use gputest_runner::model::{Flag, Pass};
 use gputest_runner::model::{Status, Tool};
-use gputest_runner::sanitizer::strict_flags;
+use gputest_runner::sanitizer::{ToolSetup, common_flags};
 use std::collections::BTreeSet;
 use std::process::Command;
 
@@ -208,7 +210,12 @@ impl<'a> Bench<'a> {
             &binary
         });
         if let Some(tool) = tool {
-            command.args(strict_flags(tool, sanitizer.version));
+            let strict = checkers::of(Pass::Under(tool))
+                .strict_flags(sanitizer.version, &ToolSetup::default());
+            let flags = common_flags(tool, sanitizer.version)
+                .into_iter()
+                .chain(strict);
+            command.args(flags.flat_map(Flag::words));
             // A skipped test makes no CUDA call, which the tool would call a failure.
             command.args(["--require-cuda-init", "no"]).arg(&binary);
         }

@@ -104,11 +104,11 @@ impl<'a> Listing<'a> {
 
 impl Listed<'_> {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let harness = if self.harness == Harness::Libtest {
-            " (libtest)"
-        } else {
-            ""
-        };
+        let framework = gputest_runner::suites::framework(self.harness);
+        let harness = framework
+            .boundaries()
+            .map(|_| format!(" ({})", framework.name()))
+            .unwrap_or_default();
         writeln!(
             out,
             "{GOOD}{} {}{GOOD:#}{harness}",

@@ -50,6 +50,7 @@ pub fn run(flags: RunOptions) -> Result<Exit, Error> {
     if no_run {
         return origin.compile(&options).map(|_| Exit::Success);
     }
+    options.refuse_file_clashes(&reports.files())?;
     let pause = reports.pause_commands();
     let suites = origin.suites(&mut options)?;
     if options.libtest.list {
@@ -60,7 +61,10 @@ pub fn run(flags: RunOptions) -> Result<Exit, Error> {
     suites.require_match(&options.selection)?;
 
     let around_us = gputest::__private::outer_sanitizer();
-    if around_us.is_some_and(|outer| !outer.checks_children) {
+    if around_us
+        .as_ref()
+        .is_some_and(|outer| !outer.summary.checks_children)
+    {
         return Err(Error::new(
             "the sanitizer around this command may not check the tests, which are its children",
             "use `cargo gputest --sanitize`, or give the sanitizer `--target-processes all`",
@@ -69,6 +73,7 @@ pub fn run(flags: RunOptions) -> Result<Exit, Error> {
     let run = Run {
         built_in: suites.archive.as_ref().map(|archive| archive.built_in()),
         outer: around_us.or(suites.outer()),
+        is_whole_workspace: suites.is_whole_workspace,
         notes: suites
             .not_run
             .iter()

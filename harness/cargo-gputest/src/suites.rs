@@ -3,7 +3,9 @@
 use crate::archive::Archive;
 use crate::cargo::{Build, CargoFlags, TestBinary, Workspace, no_binaries};
 use crate::terminal;
-use gputest_runner::model::{Description, Outer, SkipUnder, TestSpec, Tool, VersionRange, counted};
+use gputest_runner::model::{
+    Description, OuterSanitizer, SkipUnder, TestSpec, Tool, VersionRange, counted,
+};
 use gputest_runner::options::{Options, Sanitize, Selection};
 use gputest_runner::{Error, Suite, describe};
 use std::collections::HashMap;
@@ -31,6 +33,8 @@ pub struct Suites {
     pub root: PathBuf,
     /// What `cargo test` would run and we do not, in words.
     pub not_run: Vec<String>,
+    /// Whether they are all that `cargo test --workspace` would run.
+    pub is_whole_workspace: bool,
     /// Holds the files of the suites that came from it.
     pub archive: Option<Archive>,
 }
@@ -91,6 +95,7 @@ impl Origin {
             .collect::<Result<_, _>>()?;
         Ok(Suites {
             all,
+            is_whole_workspace: workspace.builds_everything(),
             root: workspace.root,
             not_run: build.not_run,
             archive: None,
@@ -131,6 +136,7 @@ impl Origin {
             all,
             root: archive.root(),
             not_run,
+            is_whole_workspace: false,
             archive: Some(archive),
         })
     }
@@ -138,9 +144,10 @@ impl Origin {
 
 impl Suites {
     /// The sanitizer that the user's Cargo runner is or starts, if any.
-    pub fn outer(&self) -> Option<Outer> {
+    pub fn outer(&self) -> Option<OuterSanitizer> {
         self.all.iter().find_map(|suite| {
-            Outer::from_command_line(&suite.binary.runner).or(suite.description.outer)
+            OuterSanitizer::from_command_line(&suite.binary.runner)
+                .or(suite.description.outer.clone())
         })
     }
 

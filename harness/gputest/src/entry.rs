@@ -2,15 +2,15 @@
 
 use crate::probe::outer_sanitizer;
 use crate::registry::{self, Test};
-use crate::worker::Bench;
+use crate::worker::{TestExecutor, run_nested};
 use crate::{nextest, restart};
 use clap::{CommandFactory, FromArgMatches, Parser};
-use gputest_runner::model::{Description, Probe, Role};
+use gputest_monitor::sys::environment::set_variable;
+use gputest_runner::model::{Description, OuterSanitizer};
 use gputest_runner::options::Options;
 use gputest_runner::plan;
 use gputest_runner::report::{Console, print_list};
 use gputest_runner::{Binary, Error, Exit, Harness, Run, Suite, protocol};
-use gputest_watch::sys::environment::set_variable;
 use std::process::ExitCode;
 
 /// How `cargo gputest` knows this binary. Only `main` refers to it, so a libtest binary that
@@ -72,12 +72,13 @@ fn serve(description: Description, generate: fn() -> Vec<Test>) -> Option<ExitCo
         protocol::GUARDIAN_FLAG => gputest_runner::os::serve_guardian(),
         #[cfg(unix)]
         protocol::WORKER_WORD => {
-            let role = words.next().unwrap_or_default();
-            if let Err(error) = crate::worker::serve(&role.to_string_lossy(), description, || {
-                registry::collect(generate())
-            }) {
+            if let Err(error) = crate::worker::serve(description, generate) {
                 return Some(unable(format!("a worker lost its supervisor: {error}")).into());
             }
+        }
+        #[cfg(target_os = "linux")]
+        protocol::ESCAPE_WORD => {
+            return Some(unable(crate::escape::escape(words.collect())).into());
         }
         _ => return None,
     }
@@ -90,39 +91,41 @@ fn supervise(
     generate: fn() -> Vec<Test>,
 ) -> Result<Exit, Error> {
     let CommandLine {
-        mut options,
+        options,
         test,
         bench,
     } = command_line;
-    // The test expects libtest there: one process, its own exit code, and nothing skipped.
-    let is_nested = restart::is_by_a_test() && options.tools().is_empty();
-    if is_nested {
-        options.config = Some("/dev/null".into());
-    }
+    let is_nested = restart::is_by_a_test() && options.tools().is_empty() && !options.libtest.list;
     let outer = if is_nested { None } else { outer_sanitizer() };
-    let in_process = !cfg!(unix) || is_nested || outer.is_some_and(|outer| !outer.checks_children);
+    let would_miss_workers = |outer: &OuterSanitizer| {
+        !outer.summary.checks_children && outer.tool_to_take_over().is_none()
+    };
+    let in_process = !cfg!(unix) || is_nested || outer.as_ref().is_some_and(would_miss_workers);
     if in_process {
         let names = std::env::vars_os().map(|(name, _)| name);
         names
             .filter(|name| Options::is_flag_variable(name))
             .for_each(|name| set_variable(&name, None));
         restart::mark();
+        crate::setting::tell(None, options.scale);
     }
     if outer.is_some() {
         // A sanitizer fails a process that makes no CUDA call.
         crate::probe();
     }
+
     let mut tests = registry::collect(generate())?;
-    description.tests = tests
-        .iter_mut()
-        .map(|test| {
-            if in_process {
-                test.spec.clone()
-            } else {
-                std::mem::take(&mut test.spec)
-            }
-        })
-        .collect();
+    if is_nested {
+        return Ok(run_nested(TestExecutor::new(tests, generate), &options));
+    }
+    let spec = |test: &mut Test| {
+        if in_process {
+            test.spec.clone()
+        } else {
+            std::mem::take(&mut test.spec)
+        }
+    };
+    description.tests = tests.iter_mut().map(spec).collect();
     if bench && !test {
         description
             .tests
@@ -133,40 +136,23 @@ fn supervise(
     if options.libtest.list {
         return list(&suites, &options);
     }
-    if !is_nested {
-        nextest::refuse_known_skips(&suites, &options)?;
-    }
+    nextest::refuse_known_skips(&suites, &options)?;
+
     let directory = &suites[0].binary.directory;
     let root = directory
         .ancestors()
         .find(|folder| folder.join("Cargo.lock").is_file())
         .unwrap_or(directory);
-    let bench = in_process.then(|| {
-        crate::setting::tell(None, options.scale);
-        Bench::new(tests, is_nested)
-    });
-    let is_plain = || {
-        let selected = options.selection.matcher();
-        suites[0]
-            .description
-            .tests
-            .iter()
-            .all(|spec| spec.role == Role::Adopted || !selected(spec))
-    };
-    let probe = match is_nested && is_plain() {
-        // It may have been started anew so as to find the driver untouched.
-        true => Some(Probe::Absent("not looked for".into())),
-        false => (in_process || outer.is_some()).then(|| crate::probe().clone()),
-    };
+    let executor = in_process.then(|| TestExecutor::new(tests, generate));
     let run = Run {
+        probe: (in_process || outer.is_some()).then(|| crate::probe().clone()),
         outer,
-        probe,
-        is_nested,
-        in_process: bench.as_ref().map(|bench| bench as _),
+        in_process: executor.as_ref().map(|executor| executor as _),
+        is_under_nextest: nextest::is_running_one_test(&options),
         ..Run::new(&suites, &options, root)
     };
     let results = gputest_runner::run(run, &mut Console::new(&options));
-    bench.inspect(|bench| bench.close());
+    executor.inspect(|executor| executor.close());
     Ok(results?.exit())
 }
 
@@ -202,8 +188,7 @@ fn list(suites: &[Suite], options: &Options) -> Result<Exit, Error> {
             .collect(),
         false => plan::select(suites, &options.selection)?.tests,
     };
-    // A reader that has seen enough may close the pipe.
-    let _ = print_list(
+    print_list(
         tests.iter().map(|test| test.spec.name.as_str()),
         options.libtest.format(),
     );

@@ -20,6 +20,8 @@
 //! `cargo test` runs it natively, and `cargo test -- --sanitize` under all four tools as well.
 
 mod entry;
+#[cfg(target_os = "linux")]
+mod escape;
 mod fixture;
 mod gpu;
 #[cfg(feature = "cudarc")]
@@ -36,6 +38,8 @@ pub use fixture::Fixture;
 #[cfg(feature = "cudarc")]
 pub use gpu::public::*;
 pub use gputest_runner::model::{Capability, Cuda, Device, Kind, Probe, Tool, Version};
+/// The version of libtest-mimic whose `Trial`s `main!(tests = …)` takes.
+pub use libtest_mimic;
 pub use probe::{probe, supports};
 pub use registry::public::*;
 pub use setting::{scale, tool, under_sanitizer};

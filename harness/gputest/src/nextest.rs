@@ -2,8 +2,13 @@
 
 use crate::probe::outer_sanitizer;
 use gputest_runner::options::{Options, Selection};
-use gputest_runner::plan::{self, Decision, Planner, TestRef};
+use gputest_runner::plan::{self, Planner, TestRef};
 use gputest_runner::{Error, Suite};
+
+/// Whether nextest has started this process for one test.
+pub fn is_running_one_test(options: &Options) -> bool {
+    options.selection.exact && std::env::var_os("NEXTEST").is_some()
+}
 
 /// Whether nextest is listing the ignored tests, or running one of them.
 pub fn wants_ignored(options: &Options) -> bool {
@@ -31,11 +36,8 @@ pub fn not_to_run<'a>(
         .then(|| crate::probe().clone());
     let passes = planner.foreseen_passes();
     let why_skipped = |test| {
-        let reasons = passes.iter().map(|pass| match planner.decide(test, *pass) {
-            Decision::Skip(reason) => Some(reason),
-            Decision::Run(_) => None,
-        });
-        reasons.collect::<Option<Vec<_>>>()?.into_iter().next()
+        let skips = passes.iter().map(|pass| planner.plan(test, *pass).err());
+        Some(skips.collect::<Option<Vec<_>>>()?.first()?.to_string())
     };
     let all = tests.into_iter().map(|test| (test, why_skipped(test)));
     Ok(all

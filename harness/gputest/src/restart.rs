@@ -1,6 +1,6 @@
 //! Knowing that a test has started its own binary again, as rusty-fork and proptest's `fork` do.
 
-use gputest_watch::sys::environment::set_variable;
+use gputest_monitor::sys::environment::set_variable;
 use std::env;
 
 /// Holds the program's path, since a test may also start another suite.

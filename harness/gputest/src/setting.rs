@@ -17,7 +17,7 @@ pub(crate) fn tell(tool: Option<Tool>, scale: Option<Scale>) {
 pub fn tool() -> Option<Tool> {
     TOLD.get()
         .and_then(|told| told.0)
-        .or_else(|| watching_sanitizer()?.tool)
+        .or_else(|| watching_sanitizer()?.summary.tool)
 }
 
 /// Whether compute-sanitizer is checking this process, whoever started it.

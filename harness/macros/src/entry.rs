@@ -14,7 +14,7 @@ pub const ADOPTION_PROBE: &str = "macro_use_extern_crate_gputest_is_not_in_effec
 
 pub fn main(arguments: TokenStream) -> TokenStream {
     let generate = match generator(arguments) {
-        Ok(Some(path)) => quote!(|| ::core::iter::FromIterator::from_iter(#path())),
+        Ok(Some(path)) => quote!(|| ::gputest::__private::into_tests(#path())),
         Ok(None) => quote!(::gputest::__private::Vec::new),
         Err(error) => {
             let error = error.into_compile_error();

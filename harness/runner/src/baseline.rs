@@ -4,7 +4,8 @@
 //! matching across tests would let one old leak excuse every new one in its file.
 
 use crate::Error;
-use crate::model::{Finding, Kind, Pass, Results, Status, TestResult};
+use crate::checkers::FAULT_LOCATOR;
+use crate::model::{Cause, Finding, Kind, Pass, Results, Status, TestResult};
 use std::fmt;
 use std::path::Path;
 
@@ -39,20 +40,6 @@ impl Baseline {
         Some(&self.results[at])
     }
 
-    /// The baseline at `path`, if any, for a command that writes its own results to `json`.
-    pub fn for_run(path: Option<&Path>, json: Option<&Path>) -> Result<Option<Self>, Error> {
-        if path
-            .zip(json)
-            .is_some_and(|(baseline, json)| crate::files::is_same(baseline, json))
-        {
-            return Err(Error::new(
-                "--json would replace the baseline, so a new bug would fail only once",
-                "write to another file; to accept today's failures, run with --json and no --baseline",
-            ));
-        }
-        path.map(Self::load).transpose()
-    }
-
     /// Marks the findings that the baseline has, and the result if nothing about its failure is new.
     pub fn mark(&self, result: &mut TestResult) {
         result.known = false;
@@ -70,7 +57,7 @@ impl Baseline {
         };
         // What explains a native fault is kept with the memcheck result, in a run that has one.
         let explained =
-            failed(Pass::MEMCHECK).filter(|_| old.tool == Pass::Native && old.findings.is_empty());
+            failed(FAULT_LOCATOR).filter(|_| old.tool == Pass::Native && old.findings.is_empty());
         pair_findings(&explained.unwrap_or(old).findings, &mut result.findings);
         result.known =
             result.findings.iter().all(|finding| finding.known) && ends_alike(old, result);
@@ -161,29 +148,16 @@ fn pair_findings(old: &[Finding], new: &mut [Finding]) {
 
 /// Whether `now` failed in the way that `old` did, findings aside.
 fn ends_alike(old: &TestResult, now: &TestResult) -> bool {
-    fn reason(result: &TestResult) -> String {
-        gist(result.reason.as_deref().unwrap_or_default())
-    }
-    // A test that has findings and fails by itself too says so in a note.
-    let own_failure = |result: &TestResult| {
-        result
-            .notes
-            .iter()
-            .find(|note| note.starts_with("the test itself failed too"))
-            .map(|note| gist(note))
+    let same = |old: &Option<String>, now: &Option<String>| {
+        old.as_deref().map(gist) == now.as_deref().map(gist)
     };
-    let by_findings = !now.findings.is_empty()
-        && now
-            .reason
-            .as_ref()
-            .is_none_or(|reason| reason.starts_with(&format!("{} found: ", now.tool)));
-    match now.status {
+    match now.cause {
         // What could not be checked may hide anything.
-        Status::Error => false,
-        Status::Failed if by_findings => {
-            own_failure(now).is_none_or(|now| Some(now) == own_failure(old))
+        Some(Cause::Unchecked) | None => false,
+        Some(Cause::Findings) => {
+            now.own_failure.is_none() || same(&old.own_failure, &now.own_failure)
         }
-        status => status == old.status && reason(old) == reason(now),
+        Some(Cause::Test) => now.status == old.status && same(&old.reason, &now.reason),
     }
 }
 
@@ -199,7 +173,7 @@ fn gist(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::TestKey;
+    use crate::model::{TestKey, Tool, migrate};
 
     fn write(line: u32, size: &str) -> Finding {
         Finding {
@@ -223,12 +197,14 @@ mod tests {
         TestResult {
             reason,
             findings: findings.to_vec(),
-            ..TestResult::new(key, Pass::MEMCHECK, status)
+            ..TestResult::new(key, Pass::Under(Tool::Memcheck), status)
         }
     }
 
     fn marked(old: &TestResult, mut now: TestResult) -> TestResult {
-        Baseline::new(vec![old.clone()]).mark(&mut now);
+        let mut old = old.clone();
+        [&mut old, &mut now].into_iter().for_each(migrate);
+        Baseline::new(vec![old]).mark(&mut now);
         now
     }
 
@@ -353,6 +329,7 @@ mod tests {
             findings: memcheck.findings.clone(),
             ..fault.clone()
         };
+        migrate(&mut now);
         Baseline::new(vec![memcheck, fault.clone()]).mark(&mut now);
         assert!(now.known && marked(&now, fault).known);
     }

@@ -1,15 +1,15 @@
 //! The last step before a result is reported: what needs the run's other results, or its files.
 
 use crate::baseline::Baseline;
+use crate::checkers::FAULT_LOCATOR;
 use crate::model::{Pass, Status, TestResult};
 use crate::options::Options;
 use crate::plan::TestRef;
-use crate::report::{Event, Reporter};
+use crate::report::{Event, Reporter, fold_follow_on_errors};
 use crate::sources::Sources;
-use crate::verdict::fold_echo;
 use std::collections::HashMap;
 
-/// The runs so far of a check under `--repeat`.
+/// The runs so far of a job under `--repeat`.
 #[derive(Default)]
 struct Repeats {
     runs: usize,
@@ -33,7 +33,7 @@ pub struct Collector<'a, 'r> {
     repeats: HashMap<(usize, Pass), (TestRef<'a>, Repeats)>,
     memcheck: HashMap<usize, (TestRef<'a>, Memcheck)>,
     results: Vec<TestResult>,
-    pub has_failure: bool,
+    has_failure: bool,
 }
 
 impl<'a, 'r> Collector<'a, 'r> {
@@ -56,13 +56,20 @@ impl<'a, 'r> Collector<'a, 'r> {
         }
     }
 
-    /// Says that `test` is going to run under memcheck.
-    pub fn await_memcheck(&mut self, test: TestRef<'a>) {
-        self.memcheck
-            .insert(test.id, (test, Memcheck::Awaited(Vec::new())));
+    /// Says that `test` is going to run under `pass`.
+    pub fn expect_result(&mut self, test: TestRef<'a>, pass: Pass) {
+        if pass == FAULT_LOCATOR {
+            self.memcheck
+                .insert(test.id, (test, Memcheck::Awaited(Vec::new())));
+        }
     }
 
-    /// Takes the result of one run of a check.
+    /// Whether `--fail-fast` has had its failure.
+    pub fn must_stop(&self) -> bool {
+        self.options.fail_fast && self.has_failure
+    }
+
+    /// Takes the result of one run of a job.
     pub fn add(&mut self, test: TestRef<'a>, result: TestResult) {
         let Some(wanted) = self
             .options
@@ -98,6 +105,14 @@ impl<'a, 'r> Collector<'a, 'r> {
         let Some(mut worst) = repeats.worst else {
             return;
         };
+        let wanted = self.options.repeat.map_or(1, usize::from);
+        if worst.status == Status::Passed && repeats.runs < wanted {
+            let reason = format!(
+                "the run was interrupted after {} of {wanted} repeats",
+                repeats.runs
+            );
+            worst.rule(Status::Skipped, reason);
+        }
         if repeats.failures > 0 {
             worst.notes.push(format!(
                 "it failed in {} of {} runs",
@@ -112,14 +127,14 @@ impl<'a, 'r> Collector<'a, 'r> {
             self.sources
                 .resolve_finding(finding, &test.suite.binary.directory);
         }
-        let may_be_echo =
+        let may_follow_on =
             result.status.is_failure() && (result.tool != Pass::Native || result.device_fault);
         match self
             .memcheck
             .get_mut(&test.id)
             .map(|(_, memcheck)| memcheck)
         {
-            Some(memcheck) if result.tool == Pass::MEMCHECK => {
+            Some(memcheck) if result.tool == FAULT_LOCATOR => {
                 let before = std::mem::replace(memcheck, Memcheck::Known(self.results.len()));
                 self.report(test, result);
                 if let Memcheck::Awaited(waiting) = before {
@@ -128,9 +143,9 @@ impl<'a, 'r> Collector<'a, 'r> {
                         .for_each(|result| self.fold(test, result));
                 }
             }
-            Some(Memcheck::Awaited(waiting)) if may_be_echo => waiting.push(result),
-            Some(Memcheck::Known(index)) if may_be_echo => {
-                fold_echo(&mut result, &self.results[*index]);
+            Some(Memcheck::Awaited(waiting)) if may_follow_on => waiting.push(result),
+            Some(Memcheck::Known(index)) if may_follow_on => {
+                fold_follow_on_errors(&mut result, &self.results[*index]);
                 self.report(test, result);
             }
             _ => self.report(test, result),
@@ -160,7 +175,7 @@ impl<'a, 'r> Collector<'a, 'r> {
         self.results.push(result);
     }
 
-    /// The command that repeats one check on the same terms.
+    /// The command that repeats one job with the same settings.
     fn rerun(&self, test: TestRef<'_>, pass: Pass) -> Option<String> {
         let options = self.options;
         let mut words = test.suite.rerun.clone();

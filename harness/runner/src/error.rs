@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 /// Why a run could not be done as asked. It always names the cause and the fix.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}\n  help: {fix}")]
 pub struct Error {
     /// What is wrong.

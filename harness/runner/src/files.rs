@@ -3,7 +3,7 @@
 use crate::Error;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 /// Writes `path` so that a reader sees the old file or the whole new one, never a part.
 pub fn replace(
@@ -37,9 +37,23 @@ pub fn replace(
     })
 }
 
-/// Whether two paths lead to one file that exists.
+/// Whether two paths lead to one file, or would once it is written.
 pub fn is_same(a: &Path, b: &Path) -> bool {
-    matches!((fs::canonicalize(a), fs::canonicalize(b)), (Ok(a), Ok(b)) if a == b)
+    fn resolve(path: &Path) -> PathBuf {
+        let mut resolved = PathBuf::new();
+        for part in std::path::absolute(path)
+            .unwrap_or(path.into())
+            .components()
+        {
+            match part {
+                Component::ParentDir => drop(resolved.pop()),
+                part => resolved.push(part),
+            }
+            resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
+        }
+        resolved
+    }
+    resolve(a) == resolve(b)
 }
 
 /// Reads a UTF-8 text file, without the byte order mark that some editors add.

@@ -1,16 +1,18 @@
 //! The supervisor behind `gputest` and `cargo gputest`. It makes no CUDA call itself.
 //!
 //! ```text
-//! suites -> plan -> schedule -> execute -> evidence -> verdict -> reporters
+//! suites -> plan -> schedule -> Attempt -> decide -> report
+//!                      ^---------- Job ------'
 //! ```
 //!
 //! This crate is an internal of those two and changes with them. Tests depend on `gputest`.
-
 #![forbid(unsafe_code)]
 
 pub mod baseline;
+pub mod checkers;
 mod collect;
 pub mod config;
+mod decide;
 mod error;
 mod execute;
 pub mod files;
@@ -20,19 +22,18 @@ pub mod model;
 pub mod options;
 pub mod os;
 pub mod plan;
-pub mod protocol;
+mod process;
 pub mod report;
-mod review;
 mod run;
 pub mod sanitizer;
 mod schedule;
 pub mod shard;
 pub mod sources;
 mod state;
-mod suite;
-pub mod verdict;
+pub mod suites;
 
 pub use error::{Error, Exit};
-pub use execute::{InProcess, describe};
+pub use execute::InProcess;
+pub use gputest_monitor::protocol;
 pub use run::{Run, run};
-pub use suite::{Binary, Harness, Suite, build_id};
+pub use suites::{Binary, Harness, Suite, build_id, describe};

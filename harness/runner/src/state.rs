@@ -1,5 +1,6 @@
 //! The folder for what runs keep: raw logs and remembered durations.
 
+use crate::Error;
 use crate::options::Options;
 use std::fs;
 use std::io;
@@ -66,17 +67,20 @@ impl Logs {
     }
 
     /// The path for a new log, or why none can be written.
-    pub fn path(&self, name: &str) -> Result<PathBuf, String> {
+    pub fn path(&self, name: &str) -> Result<PathBuf, Error> {
         Ok(self.writable()?.join(name))
     }
 
     /// The sanitizer says nothing when its disk is full, so we try a write of our own.
-    pub fn writable(&self) -> Result<&Path, String> {
+    pub fn writable(&self) -> Result<&Path, Error> {
         let fix = "free some space, or name another folder with --state-dir";
         let explain = |error: &io::Error| {
-            format!(
-                "cannot write the sanitizer's log in {}: {error}; {fix}",
-                self.parent.display()
+            Error::new(
+                format!(
+                    "cannot write the sanitizer's log in {}: {error}",
+                    self.parent.display()
+                ),
+                fix,
             )
         };
         let own = self

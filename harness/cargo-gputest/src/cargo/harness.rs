@@ -1,11 +1,8 @@
-//! Telling harnesses apart without running them. The manifest says whether a target has libtest,
-//! which Cargo's messages do not, and a link section marks ours.
+//! Reads from the manifests what Cargo's messages do not say, such as whether a target has libtest.
 
 use super::{Target, TargetKind, Uses};
-use gputest_runner::{Error, Harness, files, protocol};
-use object::{Object, ObjectSection, ReadCache};
+use gputest_runner::{Error, Harness, files, suites};
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
@@ -48,26 +45,6 @@ fn has_libtest(manifest: &DocumentMut, target: &Target) -> bool {
     switch(manifest, target, "harness").unwrap_or(true)
 }
 
-/// The protocol version in an executable's link section, if it has one.
-fn protocol_of(executable: &Path) -> Result<Option<u32>, Error> {
-    let file = File::open(executable).map_err(|error| {
-        Error::new(
-            format!("cannot read {}: {error}", executable.display()),
-            "run the command again",
-        )
-    })?;
-    let data = ReadCache::new(file);
-    let version = || {
-        let bytes = object::File::parse(&data)
-            .ok()?
-            .section_by_name(protocol::SECTION)?
-            .data()
-            .ok()?;
-        Some(u32::from_le_bytes(*bytes.first_chunk()?))
-    };
-    Ok(version())
-}
-
 /// The manifests read so far.
 #[derive(Default)]
 pub(super) struct Manifests(HashMap<PathBuf, DocumentMut>);
@@ -93,30 +70,14 @@ impl Manifests {
         })
     }
 
-    /// How to drive a test binary. `None` for someone else's harness.
+    /// How to drive a test binary. `None` for a harness that has no driver.
     pub fn harness(
         &mut self,
         path: &Path,
         target: &Target,
         executable: &Path,
     ) -> Result<Option<Harness>, Error> {
-        let name = &target.name;
-        if has_libtest(self.get(path)?, target) {
-            return Ok(Some(Harness::Libtest));
-        }
-        match protocol_of(executable)? {
-            None => Ok(None),
-            Some(protocol::VERSION) => Ok(Some(Harness::Gputest)),
-            Some(theirs) => Err(Error::new(
-                format!(
-                    "`{name}` speaks gputest's protocol {theirs}, and cargo-gputest {} speaks {}",
-                    env!("CARGO_PKG_VERSION"),
-                    protocol::VERSION
-                ),
-                "install the release that `cargo tree --invert gputest --depth 0` shows: \
-                 `cargo install cargo-gputest --locked --version VERSION` (or `--git URL --rev COMMIT`)",
-            )),
-        }
+        suites::identify(executable, has_libtest(self.get(path)?, target))
     }
 }
 

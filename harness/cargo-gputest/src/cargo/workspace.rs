@@ -54,6 +54,18 @@ fn bad_config(error: cargo_config2::Error) -> Error {
 }
 
 impl Workspace {
+    /// Whether the flags leave out no package and no target.
+    pub fn builds_everything(&self) -> bool {
+        let CargoFlags {
+            packages, targets, ..
+        } = &self.flags;
+        let takes_all_members = packages.workspace
+            || (packages.package.is_empty() && self.default_members.len() == self.members.len());
+        takes_all_members
+            && packages.exclude.is_empty()
+            && (targets.all_targets || targets.words().is_empty())
+    }
+
     /// Asks Cargo about the workspace. Nothing is built or downloaded.
     pub fn load(flags: &CargoFlags) -> Result<Self, Error> {
         let mut command = cargo();

@@ -1,7 +1,7 @@
 //! The jobs' results as one table, with a cell for each test and pass.
 
 use gputest_runner::model::{Pass, Results, Status, TestKey, TestResult, counted};
-use gputest_runner::verdict::fold_echo;
+use gputest_runner::report::fold_follow_on_errors;
 use std::collections::BTreeSet;
 
 /// One job's results.
@@ -72,14 +72,15 @@ impl Cells {
     /// could not know that, so those failures are attributed to memcheck's finding here.
     pub fn fold_follow_on_errors(&mut self) {
         for test in self.0.chunk_by_mut(|a, b| a.key() == b.key()) {
-            let failed =
-                |result: &&TestResult| result.tool == Pass::MEMCHECK && result.status.is_failure();
+            let failed = |result: &&TestResult| {
+                result.tool == gputest_runner::checkers::FAULT_LOCATOR && result.status.is_failure()
+            };
             let Some(memcheck) = test.iter().find(failed).cloned() else {
                 continue;
             };
             test.iter_mut()
-                .filter(|other| other.tool != Pass::MEMCHECK)
-                .for_each(|other| fold_echo(other, &memcheck));
+                .filter(|other| other.tool != gputest_runner::checkers::FAULT_LOCATOR)
+                .for_each(|other| fold_follow_on_errors(other, &memcheck));
         }
     }
 }

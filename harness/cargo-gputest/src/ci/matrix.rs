@@ -5,7 +5,7 @@ use super::split::{MOST_JOBS, Size, Split, Work};
 use crate::report;
 use gputest_runner::model::{Pass, Results, Shard, Tool, plan_hash};
 use gputest_runner::options::{Options, Sanitize};
-use gputest_runner::plan::{Decision, Planner, TestRef, select};
+use gputest_runner::plan::{Planner, TestRef, select};
 use gputest_runner::{Error, Exit, Suite, build_id};
 use serde::Serialize;
 use std::io::{self, Write};
@@ -126,10 +126,7 @@ fn plan(flags: &MatrixOptions, options: &Options, suites: &[Suite]) -> Result<Pl
     let tests: Vec<_> = selected.iter().map(TestRef::key).collect();
     // With no machine to go by, the planner skips only what every machine would.
     let planner = Planner::new(suites, options)?;
-    let skip = |index: usize, pass| match planner.decide(selected[index], pass) {
-        Decision::Run(_) => None,
-        Decision::Skip(reason) => Some(reason),
-    };
+    let skip = |index: usize, pass| Some(planner.plan(selected[index], pass).err()?.to_string());
     let native = !options.no_native;
     let split = Work {
         tests: &tests,

@@ -40,6 +40,8 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Error> {
             ));
         }
     };
+    let others = [&options.reports.files()[..], &[("--plan", &options.plan)]].concat();
+    options.results.refuse_clashes(&others)?;
     let plan = options.plan.as_deref().map(Plan::load).transpose()?;
     let baseline = options.results.load_baseline()?;
     let mut parts = load(options)?;

@@ -24,6 +24,11 @@ pub struct ReportOptions {
 }
 
 impl ReportOptions {
+    /// The files that it writes, each with its flag.
+    pub fn files(&self) -> [(&'static str, &Option<PathBuf>); 2] {
+        [("--html", &self.html), ("--sarif", &self.sarif)]
+    }
+
     /// With `--github`, keeps what is printed from being read as workflow commands until dropped.
     pub fn pause_commands(&self) -> Option<Pause> {
         self.github.then(Pause::start)

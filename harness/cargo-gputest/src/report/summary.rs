@@ -168,7 +168,7 @@ pub fn verdict(results: &Results) -> String {
 
 /// The run's notes, and what was waived: a green run says how much it looked away from.
 pub fn notes(results: &Results) -> Vec<String> {
-    let waived = || results.results.iter().map(|result| result.waived);
+    let waived = || results.results.iter().map(|result| &result.waived);
     let allowed: u64 = waived().map(|waived| waived.records).sum();
     let excluding = waived().filter(|waived| waived.exclusions > 0).count();
     let suppressing = waived().filter(|waived| waived.suppressions).count();

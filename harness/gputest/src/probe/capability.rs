@@ -1,8 +1,8 @@
 use super::machine::{cuda_version, probe};
 use crate::sys::runtime::Runtime;
+use gputest_monitor::devices::{self, MEMORY_POOLS_SUPPORTED};
+use gputest_monitor::sys::driver::Driver;
 use gputest_runner::model::{Capability, Probe, Version};
-use gputest_watch::devices::{self, MEMORY_POOLS_SUPPORTED};
-use gputest_watch::sys::driver::Driver;
 use std::ffi::c_int;
 
 const POOLS_SINCE: Version = cuda_version(devices::POOLS_SINCE);

@@ -1,7 +1,7 @@
 use super::capability;
+use gputest_monitor::sys::driver::{Code, Driver};
+use gputest_monitor::sys::loader;
 use gputest_runner::model::{Capability, Cuda, Device, Probe, Version};
-use gputest_watch::sys::driver::{Code, Driver};
-use gputest_watch::sys::loader;
 use std::ffi::c_int;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -45,6 +45,8 @@ pub(super) const fn cuda_version(number: c_int) -> Version {
 fn describe(driver: &Driver) -> Result<Cuda, Code> {
     const CC_MAJOR: c_int = 75;
     const CC_MINOR: c_int = 76;
+    const COMPUTE_MODE: c_int = 20;
+    const EXCLUSIVE_PROCESS: u32 = 3;
     let version = cuda_version(driver.version()?);
     let device = |device| {
         let digit = |attribute| {
@@ -63,6 +65,7 @@ fn describe(driver: &Driver) -> Result<Cuda, Code> {
             name: driver.device_name(device)?,
             cc,
             memory: driver.device_memory(device)? as u64,
+            takes_one_process: digit(COMPUTE_MODE) == Ok(EXCLUSIVE_PROCESS),
             lacks: Capability::ALL.iter().filter_map(lack).collect(),
         })
     };

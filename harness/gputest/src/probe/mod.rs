@@ -7,6 +7,4 @@ mod traces;
 
 pub use capability::supports;
 pub use machine::probe;
-#[cfg(unix)]
-pub use traces::sanitizer_is_attached;
 pub use traces::{outer_sanitizer, watching_sanitizer};

@@ -9,6 +9,7 @@ mod expected;
 mod returned;
 mod run;
 mod test;
+mod trial;
 
 pub(crate) use collect::collect;
 pub(crate) use test::Test;
@@ -30,6 +31,7 @@ pub mod private {
     pub use super::expected::ExpectedTest;
     pub use super::returned::{AnyTermination, Returned};
     pub use super::run::skip;
+    pub use super::test::into_tests;
     pub use core::compile_error;
     pub use inventory;
 }

@@ -10,7 +10,7 @@ use std::iter;
 use std::process::{ExitCode, Termination};
 
 /// How a body ended, short of a panic.
-pub type Finished = Result<(), String>;
+pub type Finished<T = ()> = Result<T, String>;
 
 /// What the closure of a [`Test`](super::Test) may return: `()` or a `Result`.
 #[diagnostic::on_unimplemented(

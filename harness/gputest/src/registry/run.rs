@@ -2,7 +2,8 @@
 
 use super::returned::{Finished, as_text};
 use super::test::{Call, Test};
-use gputest_runner::protocol::Outcome;
+use super::trial::{self, Completed};
+use gputest_monitor::protocol::BodyResult;
 use std::any::Any;
 use std::cell::Cell;
 use std::fmt;
@@ -44,17 +45,17 @@ pub fn skip(reason: fmt::Arguments<'_>) -> ! {
 
 impl Test {
     /// Runs the body on the calling thread.
-    pub(crate) fn run(&self) -> Outcome {
+    pub(crate) fn run(&self) -> BodyResult {
         SKIPPED.take();
         let ended = panic::catch_unwind(AssertUnwindSafe(|| self.call()));
         let outcome = match (ended, &self.must_panic) {
-            (Ok(Ok(())), None) => Outcome::Passed,
-            (Ok(Ok(())), Some(_)) => Outcome::Failed("test did not panic as expected".into()),
-            (Ok(Err(error)), _) => Outcome::Failed(error),
+            (Ok(Ok(())), None) => BodyResult::Passed,
+            (Ok(Ok(())), Some(_)) => BodyResult::Failed("test did not panic as expected".into()),
+            (Ok(Err(error)), _) => BodyResult::Failed(error),
             (Err(payload), expected) => unwound(&*payload, expected.as_deref()),
         };
         match (outcome, SKIPPED.take()) {
-            (Outcome::Passed, Some(reason)) => Outcome::Skipped(reason),
+            (BodyResult::Passed, Some(reason)) => BodyResult::Skipped(reason),
             (outcome, _) => outcome,
         }
     }
@@ -63,27 +64,34 @@ impl Test {
         match &self.call {
             Call::Declared(body, case) => body.call(case),
             Call::Generated(body) => body(),
+            Call::Trial(trial) => match (trial::run(trial), SKIPPED.take()) {
+                // libtest-mimic takes the unwind of `skip!` for a panic.
+                (_, Some(reason)) | (Ok(Completed::Ignored(reason)), None) => {
+                    skip(format_args!("{reason}"))
+                }
+                (ended, None) => ended.map(drop),
+            },
         }
     }
 }
 
-fn unwound(payload: &(dyn Any + Send), expected: Option<&str>) -> Outcome {
+fn unwound(payload: &(dyn Any + Send), expected: Option<&str>) -> BodyResult {
     if let Some(Skip(reason)) = payload.downcast_ref() {
-        return Outcome::Skipped(reason.clone());
+        return BodyResult::Skipped(reason.clone());
     }
     match (expected, as_text(payload)) {
-        (None, message) => Outcome::Failed(
+        (None, message) => BodyResult::Failed(
             message
                 .unwrap_or("panicked with a value that is not a string")
                 .into(),
         ),
         (Some(expected), message) if message.unwrap_or_default().contains(expected) => {
-            Outcome::Passed
+            BodyResult::Passed
         }
-        (Some(expected), Some(message)) => Outcome::Failed(format!(
+        (Some(expected), Some(message)) => BodyResult::Failed(format!(
             "panic did not contain expected string\n      panic message: {message:?}\n expected substring: {expected:?}"
         )),
-        (Some(expected), None) => Outcome::Failed(format!(
+        (Some(expected), None) => BodyResult::Failed(format!(
             "expected panic with string value, found non-string value\n expected substring: {expected:?}"
         )),
     }
@@ -91,7 +99,7 @@ fn unwound(payload: &(dyn Any + Send), expected: Option<&str>) -> Outcome {
 
 #[cfg(test)]
 mod tests {
-    use super::{Outcome, Test};
+    use super::{BodyResult, Test};
     use std::panic;
 
     fn plain(body: fn()) -> Test {
@@ -101,7 +109,7 @@ mod tests {
     #[track_caller]
     fn assert_fails(test: Test, text: &str) {
         assert!(
-            matches!(test.run(), Outcome::Failed(why) if why.contains(text)),
+            matches!(test.run(), BodyResult::Failed(why) if why.contains(text)),
             "{:?}",
             test.run()
         );
@@ -109,7 +117,7 @@ mod tests {
 
     #[test]
     fn a_panic_or_an_error_fails_with_its_text() {
-        assert!(matches!(plain(|| ()).run(), Outcome::Passed));
+        assert!(matches!(plain(|| ()).run(), BodyResult::Passed));
         assert_fails(plain(|| panic!("literal")), "literal");
         assert_fails(plain(|| panic::panic_any(7)), "not a string");
         let error = || Err::<(), _>(anyhow::anyhow!("inner").context("outer"));
@@ -120,11 +128,11 @@ mod tests {
     fn should_panic_needs_the_right_panic() {
         assert!(matches!(
             plain(|| panic::panic_any(7)).should_panic(None).run(),
-            Outcome::Passed
+            BodyResult::Passed
         ));
         assert!(matches!(
             plain(|| panic!("a b c")).should_panic(Some("b")).run(),
-            Outcome::Passed
+            BodyResult::Passed
         ));
         assert_fails(plain(|| ()).should_panic(None), "did not panic");
         assert_fails(
@@ -149,8 +157,8 @@ mod tests {
             plain(|| skip!("no 7")).should_panic(None),
             caught,
         ] {
-            assert!(matches!(test.run(), Outcome::Skipped(why) if why == "no 7"));
+            assert!(matches!(test.run(), BodyResult::Skipped(why) if why == "no 7"));
         }
-        assert!(matches!(plain(|| ()).run(), Outcome::Passed));
+        assert!(matches!(plain(|| ()).run(), BodyResult::Passed));
     }
 }

@@ -7,6 +7,7 @@ use gputest_runner::model::{
     VersionRange,
 };
 use std::fmt;
+use std::sync::Mutex;
 use std::time::Duration;
 
 /// A test made at run time, for `main!(tests = …)`. Its methods are the options of `#[gpu_test]`.
@@ -34,6 +35,13 @@ pub struct Test {
 pub(super) enum Call {
     Declared(&'static dyn Body, Vec<usize>),
     Generated(Box<dyn Fn() -> Finished + Send + Sync>),
+    /// It is taken out when it runs.
+    Trial(Mutex<Option<libtest_mimic::Trial>>),
+}
+
+/// What `main!(tests = …)` does with its function's tests or trials.
+pub fn into_tests(generated: impl IntoIterator<Item = impl Into<Test>>) -> Vec<Test> {
+    generated.into_iter().map(Into::into).collect()
 }
 
 impl fmt::Debug for Test {

@@ -1,6 +1,6 @@
 //! Asking the CUDA runtime, where the tests bring one.
 
-use gputest_watch::sys::loader::find;
+use gputest_monitor::sys::loader::find;
 use libloading::Library;
 use std::ffi::c_int;
 

@@ -1,18 +1,11 @@
-//! The side of a test binary that runs tests: one at a time, each on a thread of its own, with the
-//! device and the process checked after each.
+//! The side of a test binary that runs tests: one at a time, each on a thread of its own.
 
-mod bench;
+mod executor;
+mod nested;
 #[cfg(unix)]
 mod serve;
 
-#[cfg(target_os = "linux")]
-mod leftovers;
-#[cfg(target_os = "linux")]
-mod watch;
-#[cfg(not(target_os = "linux"))]
-#[path = "unwatched.rs"]
-mod watch;
-
-pub(crate) use bench::Bench;
+pub(crate) use executor::TestExecutor;
+pub(crate) use nested::run_nested;
 #[cfg(unix)]
 pub(crate) use serve::serve;

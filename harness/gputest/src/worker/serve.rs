@@ -1,97 +1,105 @@
-//! Answering the supervisor.
+//! A worker's `main`. The monitor talks to the supervisor, and this runs the tests that it asks for.
 
-use super::Bench;
-use super::watch::{self, Watch};
-use crate::probe::{sanitizer_is_attached, watching_sanitizer};
+use super::TestExecutor;
 use crate::registry::Test;
+use gputest_monitor::devices::Devices;
+use gputest_monitor::monitor::{Harness, Monitor, Next, Refusal};
+use gputest_monitor::protocol::{Reply, Request, TestToRun};
 use gputest_runner::Error;
 use gputest_runner::model::Description;
-use gputest_runner::protocol::{self, Reply, Request, WorkerRole};
-use gputest_watch::sys::streams;
-use std::io::{BufRead, BufReader};
 
-/// A worker's whole life. `role` is its argument.
-pub fn serve(
-    role: &str,
-    mut description: Description,
-    tests: impl FnOnce() -> Result<Vec<Test>, Error>,
-) -> anyhow::Result<()> {
-    let channel = streams::take_channel()?;
-    let role: WorkerRole = serde_json::from_str(role)?;
-    crate::restart::mark();
-    crate::setting::tell(role.tool, role.scale);
-    let hello = Reply::Hello {
-        protocol: protocol::VERSION,
-        pid: std::process::id(),
-        attached: sanitizer_is_attached(),
-    };
-    protocol::send(&channel, &hello)?;
-    let bench = tests().map(|tests| Bench::new(tests, true));
-    let mut watch = Watch::new(&role);
-    let mut is_on_gpu = false;
-    for line in BufReader::new(&channel).lines() {
-        let request = serde_json::from_str(&line?)?;
-        let reply = bench
-            .clone()
-            .and_then(|bench| answer(&request, bench, &mut watch, &role, &mut description));
-        protocol::send(
-            &channel,
-            &reply.unwrap_or_else(|error| Reply::Refused(error.cause, error.fix)),
-        )?;
-        if request == Request::Finish {
-            break;
-        }
-        is_on_gpu |= request == Request::Prepare { open: true };
-        if is_on_gpu {
-            gputest_runner::os::poll_briefly(&channel);
-        }
-    }
-    #[cfg(target_os = "linux")]
-    if role.tool.is_some() {
-        gputest_watch::sys::exit::announce_on(channel);
-    }
-    Ok(())
+struct Worker {
+    monitor: &'static Monitor,
+    description: Description,
+    /// If the tests cannot be collected, every request is refused with the reason.
+    executor: Result<&'static TestExecutor, Error>,
 }
 
-fn answer(
-    request: &Request,
-    bench: &'static Bench,
-    watch: &mut Watch,
-    role: &WorkerRole,
-    description: &mut Description,
-) -> Result<Reply, Error> {
-    Ok(match request {
-        Request::Describe => {
-            description.tests = bench.tests.iter().map(|test| test.spec.clone()).collect();
-            Reply::Described(std::mem::take(description))
+fn refusal(Error { cause, fix }: Error) -> Refusal {
+    Refusal { cause, fix }
+}
+
+impl Worker {
+    fn executor(&self) -> Result<&'static TestExecutor, Refusal> {
+        self.executor.clone().map_err(refusal)
+    }
+
+    fn run(&self, test: &TestToRun) -> Result<Reply, Refusal> {
+        let slot = self.monitor.settings.tool.is_some().then_some(test.slot);
+        let executor = self.executor()?;
+        let thread = executor
+            .start(&test.name, slot, |ended| ended)
+            .map_err(refusal)?;
+        let panicked = |_| {
+            refusal(Error::new(
+                "the harness panicked after the test",
+                "see its output",
+            ))
+        };
+        let (body, health) = thread.join().map_err(panicked)?;
+        let done = self.monitor.observe(self, body, health);
+        executor.note_health(&done.health);
+        Ok(Reply::Done(Box::new(done)))
+    }
+}
+
+impl Harness for Worker {
+    fn prepare(&self, uses_gpu: bool) -> Result<Option<u64>, Refusal> {
+        if self.monitor.is_attached {
+            // A sanitizer fails a process that makes no CUDA call.
+            crate::probe();
         }
-        Request::Probe => Reply::Probed(crate::probe().clone()),
-        Request::Prepare { open } => {
-            if watching_sanitizer().is_some() {
-                // A sanitizer fails a process that makes no CUDA call.
-                crate::probe();
-            }
-            let devices = open.then(|| bench.devices()).transpose()?;
-            let free_bytes = devices.and_then(|devices| devices.free_bytes());
-            watch.prepare(role, devices.map(|devices| devices.driver));
-            streams::flush_output();
-            Reply::Prepared(free_bytes)
-        }
-        Request::Run(name, slot) => {
-            watch.before_test();
-            let thread = bench.start(name, role.tool.map(|_| *slot), |done| {
-                (done, watch::this_thread())
-            })?;
-            let (mut done, thread) = thread
-                .join()
-                .map_err(|_| Error::new("the harness panicked after the test", "see its output"))?;
-            bench.check_after_join(&mut done);
-            watch.after_test(&mut done, thread);
-            Reply::Done(Box::new(done))
-        }
-        Request::Finish => {
-            bench.close();
-            Reply::Finished
-        }
-    })
+        let executor = self.executor()?;
+        let devices = uses_gpu
+            .then(|| executor.open_gpu())
+            .transpose()
+            .map_err(refusal)?;
+        Ok(devices.and_then(Devices::free_bytes))
+    }
+
+    fn devices(&self) -> Option<&Devices> {
+        self.executor.as_ref().ok()?.devices()
+    }
+
+    fn describe(&self, request: &Request) -> Result<String, Refusal> {
+        let tests = self.executor()?.tests();
+        let json = match request {
+            Request::Probe => serde_json::to_string(crate::probe()),
+            _ => serde_json::to_string(&Description {
+                tests: tests.iter().map(|test| test.spec.clone()).collect(),
+                ..self.description.clone()
+            }),
+        };
+        json.map_err(|error| refusal(Error::new(error, "report this as a bug in gputest")))
+    }
+}
+
+/// Serves the supervisor until it asks this process to exit.
+pub fn serve(description: Description, generate: fn() -> Vec<Test>) -> anyhow::Result<()> {
+    let monitor = Monitor::connect()?;
+    let settings = &monitor.settings;
+    crate::restart::mark();
+    let tool = settings.tool.as_deref().map(str::parse).transpose();
+    let scale = settings.scale.as_deref().map(str::parse).transpose();
+    crate::setting::tell(
+        tool.map_err(anyhow::Error::msg)?,
+        scale.map_err(anyhow::Error::msg)?,
+    );
+
+    let executor =
+        crate::registry::collect(generate()).map(|tests| TestExecutor::new(tests, generate));
+    let worker = Worker {
+        monitor,
+        description,
+        executor,
+    };
+    while let Next::Test(test) = monitor.next_test(&worker)? {
+        let reply = worker.run(&test);
+        monitor.send(&reply.unwrap_or_else(|Refusal { cause, fix }| Reply::Refused(cause, fix)))?;
+    }
+    monitor.wait_before_exit(&worker);
+    if let Ok(executor) = worker.executor {
+        executor.close();
+    }
+    Ok(monitor.finish()?)
 }

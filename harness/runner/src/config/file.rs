@@ -1,8 +1,8 @@
 //! The file's shape. Values are checked as they are read, so that an error has its line.
 
-use crate::model::{Pass, Version, unknown_word};
+use crate::model::{Flag, Pass, TestKey, Tool, Version, VersionRange, unknown_word};
 use crate::options::time_limit;
-use crate::sanitizer::Flag;
+use crate::sanitizer::REPORTING_FLAGS;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -188,20 +188,46 @@ fn reserved(name: &str) -> Option<&'static str> {
         _ if name.starts_with("--kernel-") => {
             Some("use the `exclude-kernels` key, which is checked and counted")
         }
-        "--log-file"
-        | "--print-limit"
-        | "--print-level"
-        | "--print-session-details"
-        | "--prefix"
-        | "--quiet"
-        | "--xml"
-        | "--save"
-        | "--read"
-        | "--mode"
-        | "--require-cuda-init"
-        | "--target-processes"
-        | "--target-processes-filter"
-        | "--error-exitcode" => Some("gputest needs it as it is, to know what was checked"),
+        _ if REPORTING_FLAGS.contains(&name) => {
+            Some("gputest needs it as it is, to know what was checked")
+        }
         _ => None,
+    }
+}
+
+pub fn any_matches(patterns: &[Pattern], name: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.0.matches(name))
+}
+
+impl<Skip> Rule<Skip> {
+    fn covers_pass(&self, pass: Pass, version: Option<Version>) -> bool {
+        let versions = VersionRange {
+            since: self.since,
+            before: self.before,
+        };
+        self.tools
+            .as_ref()
+            .is_none_or(|passes| passes.contains(&pass))
+            && versions.contains(pass.tool().and(version))
+    }
+
+    pub fn covers_tool(&self, tool: Tool, version: Version) -> bool {
+        self.covers_pass(Pass::Under(tool), Some(version))
+    }
+
+    pub fn covers(&self, key: TestKey<'_>, pass: Pass, version: Option<Version>) -> bool {
+        self.covers_pass(pass, version)
+            && self
+                .package
+                .as_ref()
+                .is_none_or(|pattern| pattern.0.matches(key.package))
+            && self
+                .binary
+                .as_ref()
+                .is_none_or(|pattern| pattern.0.matches(key.binary))
+            && self
+                .tests
+                .as_ref()
+                .is_none_or(|patterns| any_matches(patterns, key.test))
     }
 }

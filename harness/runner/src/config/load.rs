@@ -1,4 +1,4 @@
-use super::file::{File, Flags};
+use super::file::{File, Flags, Section};
 use crate::model::{Tool, unknown_word};
 use crate::sanitizer::{Sanitizer, ToolSetup};
 use crate::{Error, files};
@@ -34,7 +34,10 @@ impl Config {
 
     /// Reads and checks one file.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        let text = files::read_text(path)?;
+        Self::parse(path, files::read_text(path)?)
+    }
+
+    pub(crate) fn parse(path: &Path, text: String) -> Result<Self, Error> {
         let mut config = Self {
             file: File::default(),
             path: std::path::absolute(path).unwrap_or(path.into()),
@@ -117,6 +120,19 @@ impl Config {
             }
         }
         Ok(())
+    }
+
+    /// Each tool table with its tool; `[sanitize]` has none.
+    pub(super) fn sections(&self) -> impl Iterator<Item = (Option<Tool>, &Section)> {
+        let file = &self.file;
+        [
+            (None, &file.sanitize),
+            (Some(Tool::Memcheck), &file.memcheck),
+            (Some(Tool::Racecheck), &file.racecheck),
+            (Some(Tool::Initcheck), &file.initcheck),
+            (Some(Tool::Synccheck), &file.synccheck),
+        ]
+        .into_iter()
     }
 
     pub(super) fn resolve(&self, path: &Path) -> PathBuf {

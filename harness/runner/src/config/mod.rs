@@ -3,6 +3,7 @@
 mod file;
 mod load;
 mod settings;
+mod unmatched;
 
 pub use load::Config;
 pub use settings::Settings;

@@ -1,6 +1,6 @@
 use super::Config;
-use super::file::{Allowance, Pattern, Rule, Section, Text};
-use crate::model::{Allow, Pass, TestKey, Tool, Version, VersionRange};
+use super::file::{Allowance, Rule, Text, any_matches};
+use crate::model::{Allow, Pass, TestKey, Tool, Version};
 use crate::sanitizer::ToolSetup;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -36,57 +36,7 @@ pub struct Settings {
     pub tool: ToolSetup,
 }
 
-fn any_matches(patterns: &[Pattern], name: &str) -> bool {
-    patterns.iter().any(|pattern| pattern.0.matches(name))
-}
-
-impl<Skip> Rule<Skip> {
-    fn covers_pass(&self, pass: Pass, version: Option<Version>) -> bool {
-        let versions = VersionRange {
-            since: self.since,
-            before: self.before,
-        };
-        self.tools
-            .as_ref()
-            .is_none_or(|passes| passes.contains(&pass))
-            && versions.contains(pass.tool().and(version))
-    }
-
-    pub(super) fn covers_tool(&self, tool: Tool, version: Version) -> bool {
-        self.covers_pass(Pass::Under(tool), Some(version))
-    }
-
-    fn covers(&self, key: TestKey<'_>, pass: Pass, version: Option<Version>) -> bool {
-        self.covers_pass(pass, version)
-            && self
-                .package
-                .as_ref()
-                .is_none_or(|pattern| pattern.0.matches(key.package))
-            && self
-                .binary
-                .as_ref()
-                .is_none_or(|pattern| pattern.0.matches(key.binary))
-            && self
-                .tests
-                .as_ref()
-                .is_none_or(|patterns| any_matches(patterns, key.test))
-    }
-}
-
 impl Config {
-    /// Each tool table with its tool; `[sanitize]` has none.
-    pub(super) fn sections(&self) -> impl Iterator<Item = (Option<Tool>, &Section)> {
-        let file = &self.file;
-        [
-            (None, &file.sanitize),
-            (Some(Tool::Memcheck), &file.memcheck),
-            (Some(Tool::Racecheck), &file.racecheck),
-            (Some(Tool::Initcheck), &file.initcheck),
-            (Some(Tool::Synccheck), &file.synccheck),
-        ]
-        .into_iter()
-    }
-
     /// Applies `[sanitize]`, the tool's table, then each `[[override]]` in order.
     pub fn settings(&self, key: TestKey<'_>, pass: Pass, version: Option<Version>) -> Settings {
         let mut settings = Settings {

@@ -1,46 +1,41 @@
-use super::gate::{Claim, Gate, Held};
-use super::preload;
+use super::Place;
+use crate::Error;
 use crate::history::History;
-use crate::model::{Pass, Probe, Tool, Trace};
+use crate::model::{Cuda, Monitoring, Pass, Probe};
 use crate::options::Options;
 use crate::os::Supervision;
-use crate::plan::{Check, Planner};
-use crate::protocol::WorkerRole;
+use crate::plan::{Job, Planner};
+use crate::process::{self, Connection, Output};
 use crate::sanitizer::Sanitizer;
 use crate::state::Logs;
-use crate::{Binary, Error};
-use std::collections::HashMap;
+use crate::suites::Batch;
+use gputest_monitor::protocol::{ESCAPE_WORD, Ready, Settings};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
-
-/// The device memory of one context.
-const CONTEXT_BYTES: u64 = 768 << 20;
 
 /// What the threads of a run share.
 pub struct Context<'a> {
     pub options: &'a Options,
     pub planner: Planner<'a>,
     pub passes: Vec<Pass>,
+    /// One for each suite.
     pub histories: Vec<History>,
     pub logs: Logs,
     /// Absent where the tests run in this process, which then dies of a signal as libtest does.
     pub supervision: Option<Supervision>,
-    pub began: Instant,
-    /// The library that traces the native pass.
-    pub tracer: Option<PathBuf>,
-    /// What the first context found free.
+    /// The library that lists kernels for `--unlaunched`.
+    pub kernel_lister: Option<PathBuf>,
+    /// The device memory that the first context found free.
     pub free_bytes: OnceLock<u64>,
-    /// The processes that have the GPU open.
-    pub gpu_processes: AtomicUsize,
-    /// Whether each test that has been traced times the GPU, by its id.
-    timers: Mutex<HashMap<usize, bool>>,
-    pub sanitizer: OnceLock<Result<Sanitizer, Error>>,
+    /// A driver function that some worker could not hook.
+    pub unhooked: OnceLock<String>,
+    began: Instant,
+    sanitizer: OnceLock<Result<Sanitizer, Error>>,
     workers: AtomicU32,
-    gate: Gate,
 }
 
 impl<'a> Context<'a> {
@@ -52,24 +47,30 @@ impl<'a> Context<'a> {
             histories: Vec::new(),
             logs: Logs::new(state),
             supervision: None,
-            began: Instant::now(),
-            tracer: None,
+            kernel_lister: None,
             free_bytes: OnceLock::new(),
-            gpu_processes: AtomicUsize::new(0),
-            timers: Mutex::default(),
+            unhooked: OnceLock::new(),
+            began: Instant::now(),
             sanitizer: OnceLock::new(),
             workers: AtomicU32::new(0),
-            gate: Gate::default(),
         }
     }
 
-    /// Looked for on first use: a native run needs it only to explain a fault.
-    pub fn sanitizer(&self) -> Result<&Sanitizer, &Error> {
-        self.sanitizer
-            .get_or_init(|| Sanitizer::find(self.options.sanitizer.as_deref()))
+    /// It is looked for on first use, as a native run needs it only to explain a fault.
+    pub fn sanitizer(&self) -> Result<&Sanitizer, Error> {
+        let of_outer = self
+            .planner
+            .outer
             .as_ref()
+            .and_then(|outer| outer.program.as_deref());
+        let find = || Sanitizer::find(of_outer.or(self.options.sanitizer.as_deref()));
+        self.sanitizer
+            .get_or_init(find)
+            .as_ref()
+            .map_err(Error::clone)
     }
 
+    /// The signal that asked the run to end, if one has.
     pub fn interrupted(&self) -> Option<i32> {
         self.supervision.as_ref()?.interrupted()
     }
@@ -83,179 +84,139 @@ impl<'a> Context<'a> {
         self.workers.fetch_add(1, Ordering::Relaxed) + 1
     }
 
-    /// Whether a test times the GPU with events, once it has been traced.
-    pub fn times_gpu(&self, id: usize) -> Option<bool> {
-        self.timers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(&id)
-            .copied()
-    }
-
-    pub fn note_trace(&self, id: usize, trace: &Trace) {
-        self.timers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(id, trace.times_gpu);
+    pub fn cuda(&self) -> Option<&Cuda> {
+        self.planner.probe.as_ref().and_then(Probe::cuda)
     }
 
     /// How many GPUs the workers are spread over.
     pub fn devices(&self) -> usize {
-        let cuda = self.planner.probe.as_ref().and_then(Probe::cuda);
-        cuda.filter(|_| self.options.gpu_per_worker)
+        self.cuda()
+            .filter(|_| self.options.gpu_per_worker)
             .map_or(1, |cuda| cuda.devices.len())
     }
 
-    fn device_bytes(&self) -> u64 {
-        let total = || Some(self.planner.probe.as_ref()?.cuda()?.devices.first()?.memory);
-        self.free_bytes
-            .get()
-            .map(|free| free + CONTEXT_BYTES)
-            .or_else(total)
-            .unwrap_or(u64::MAX)
+    /// Keeps what the first workers found out about the machine.
+    pub fn learn(&self, ready: Ready) {
+        ready.free_bytes.map(|bytes| self.free_bytes.set(bytes));
+        ready.unhooked.map(|name| self.unhooked.set(name));
     }
 
-    /// How many contexts fit, with half of each device left for the tests.
-    pub fn most_gpu_workers(&self) -> usize {
-        usize::try_from(self.device_bytes() / 2 / CONTEXT_BYTES)
-            .unwrap_or(usize::MAX)
-            .max(1)
-            .saturating_mul(self.devices())
+    pub fn own_program(&self) -> Result<PathBuf, Error> {
+        std::env::current_exe().map_err(|error| {
+            Error::new(
+                format!("cannot find this program: {error}"),
+                "check that /proc is mounted",
+            )
+        })
     }
 
-    /// Waits until `check` may run. With none, it is for opening a context.
-    pub fn claim(&self, device: usize, check: Option<&Check<'_>>) -> Held<'_> {
-        let claim = check.map_or(
-            Claim {
-                device: Some(device),
-                exclusive: false,
-                bytes: 0,
-            },
-            |check| {
-                let remembered = self.histories[check.test.suite_index].peak_bytes(check.name());
-                Claim {
-                    device: (check.terms.uses_gpu && !check.terms.setup.all_devices)
-                        .then_some(device),
-                    exclusive: check.terms.exclusive,
-                    bytes: check.test.spec.options.requires.memory.max(remembered),
-                }
-            },
-        );
-        let contexts = self
-            .gpu_processes
-            .load(Ordering::Relaxed)
-            .div_ceil(self.devices()) as u64;
-        let room = self.device_bytes().saturating_sub(contexts * CONTEXT_BYTES);
-        self.gate
-            .enter(claim, room, check.and_then(|check| check.terms.deadline))
-    }
-
-    /// How the worker of `check` is to behave.
-    pub fn role(&self, check: &Check<'_>) -> WorkerRole {
-        let setup = &check.terms.setup;
-        WorkerRole {
-            tool: check.pass.tool(),
-            scale: self.options.scale,
-            pace: check.pass == Pass::Under(Tool::Racecheck) && !self.options.no_speedups,
-            tracer: self
-                .tracer
-                .clone()
-                .filter(|_| check.pass == Pass::Native && !setup.untraced),
-            list_kernels: self.options.unlaunched,
-            excluded: setup.unshared_kernels.clone(),
-            order_streams: setup.order_streams,
-        }
-    }
-
-    /// The command that starts the binary of `check`, and the log that it will write.
-    pub fn command(
-        &self,
-        check: &Check<'_>,
-        worker: u32,
-        device: usize,
-    ) -> Result<(Command, Option<PathBuf>), String> {
-        let (binary, setup) = (check.binary(), &check.terms.setup);
-        let (mut prefix, mut log) = (binary.runner.clone(), None);
-        let preloads = check
-            .is_preloaded()
-            .then(|| preload::variables(binary, &setup.env, &self.role(check)));
-        let mut preloads = preloads.transpose()?.unwrap_or_default();
-        if let Some(tool) = check.pass.tool() {
-            if !prefix.is_empty() && !preloads.is_empty() {
-                // A runner such as sudo would drop them.
-                let settings = preloads
-                    .drain(..)
-                    .map(|(name, value)| [name, value].join("=".as_ref()));
-                prefix.extend(["env".into()].into_iter().chain(settings));
-            }
-            let sanitizer = self
-                .sanitizer()
-                .map_err(|error| format!("{}; {}", error.cause, error.fix))?;
-            let path = log.insert(self.logs.path(&format!("{tool}-{worker}.log"))?);
-            let mut tool_setup = setup.tool.clone();
-            tool_setup.exclude_kernels.extend(
-                setup
-                    .unshared_kernels
-                    .iter()
-                    .map(|name| format!("kne={name}")),
+    /// How the monitor in the worker of `job` is to behave.
+    pub fn settings(&self, job: &Job<'_>) -> Settings {
+        let lister = self.kernel_lister.as_ref().filter(|_| !job.has_log());
+        let mut settings = Settings {
+            tool: job.setup().checker.tool().map(|tool| tool.name().into()),
+            scale: self.options.scale.map(|scale| scale.name().into()),
+            kernel_lister: lister.map(|path| path.to_string_lossy().into_owned()),
+            boundaries: job.framework().boundaries(),
+            ..Settings::default()
+        };
+        // An outer sanitizer would report the monitor's calls that fail.
+        if job.has_log() || self.planner.outer.is_none() {
+            job.checker().configure(
+                &mut settings,
+                &job.setup().tool,
+                self.planner.version,
+                !self.options.no_speedups,
             );
-            prefix.push(sanitizer.path.clone().into());
-            prefix.extend(tool_setup.arguments(tool, sanitizer.version, path));
-            // The sanitizer drops variables whose value is empty, so they are set again inside it.
-            let empty: Vec<OsString> = setup
-                .env
-                .iter()
-                .filter(|(_, value)| value.is_empty())
-                .map(|(name, _)| format!("{name}=").into())
-                .collect();
-            if !empty.is_empty() {
-                prefix.extend(["env".into()].into_iter().chain(empty));
-            }
         }
-        let mut command = command(binary, &prefix);
+        settings
+    }
+
+    /// Whether the worker of `job` prints straight to our own output.
+    pub fn shows_output(&self, job: &Job<'_>) -> bool {
+        // A sanitizer that is the Cargo runner writes its report among the tests' output.
+        let has_outer_report =
+            self.planner.outer.is_some() && !job.binary().runner.is_empty() && !job.has_log();
+        self.options.libtest.no_capture || has_outer_report
+    }
+
+    /// The command that starts the binary of `job` through `prefix`, with the job's variables.
+    pub fn command(&self, job: &Job<'_>, device: usize, prefix: &[OsString]) -> Command {
+        const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+        let (binary, setup) = (job.binary(), job.setup());
+        let mut command = process::command(binary, prefix);
         if self.devices() > 1 && !setup.all_devices {
-            let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-            let entry = visible
-                .split(',')
-                .nth(device)
-                .filter(|entry| !entry.is_empty());
+            let visible = binary.variable(VISIBLE, &setup.env).unwrap_or_default();
+            let own = visible
+                .to_str()
+                .and_then(|list| list.split(',').nth(device))
+                .filter(|own| !own.is_empty());
             command.env(
-                "CUDA_VISIBLE_DEVICES",
-                entry.map_or_else(|| device.to_string(), String::from),
+                VISIBLE,
+                own.map_or_else(|| device.to_string(), String::from),
             );
         }
-        if self.options.unlaunched && check.pass == Pass::Native {
-            // Else the runtime loads only what is launched.
+        if self.kernel_lister.is_some() && !job.has_log() {
+            // Otherwise the runtime loads only the kernels that are launched.
             command.env("CUDA_MODULE_LOADING", "EAGER");
         }
-        command.envs(&setup.env).envs(preloads);
-        Ok((command, log))
+        command.envs(&setup.env);
+        command
     }
 
-    /// Whether workers print straight to our own output.
-    pub fn shows_output(&self, binary: &Binary) -> bool {
-        // A sanitizer that is the Cargo runner writes its report among the tests' output.
-        self.options.libtest.no_capture
-            || (self.planner.outer.is_some() && !binary.runner.is_empty())
+    /// Starts a worker for `job`, and gives the path of its log if it has a tool.
+    pub fn connect(
+        &self,
+        job: &Job<'_>,
+        place: Place,
+        batch: &Batch,
+    ) -> Result<(Connection, Option<PathBuf>), Error> {
+        let (binary, setup) = (job.binary(), job.setup());
+        let mut prefix = binary.runner.clone();
+        if job.has_log() && self.planner.outer.is_some() {
+            // A sanitizer inside another checks nothing.
+            prefix.extend([self.own_program()?.into(), ESCAPE_WORD.into()]);
+        }
+        let mut preloads = match job.is_preloaded() {
+            true => process::preload_variables(binary, &setup.env)?,
+            false => Vec::new(),
+        };
+        let drops_variables = job.test.suite.description.monitoring == Monitoring::ThroughEnv;
+        if drops_variables || (job.has_log() && !prefix.is_empty()) {
+            prefix.extend(process::through_env(std::mem::take(&mut preloads)));
+        }
+        let mut log = None;
+        if job.has_log() {
+            let sanitizer = self.sanitizer()?;
+            let path = log.insert(
+                self.logs
+                    .path(&format!("{}-{}.log", setup.checker, place.worker))?,
+            );
+            prefix.push(sanitizer.path.clone().into());
+            prefix.extend(
+                job.checker()
+                    .arguments(&setup.tool, sanitizer.version, path)
+                    .unwrap_or_default(),
+            );
+            // The sanitizer drops variables whose value is empty, so they are set again inside it.
+            let empty = setup.env.iter().filter(|(_, value)| value.is_empty());
+            prefix.extend(process::through_env(
+                empty
+                    .map(|(name, _)| (name.into(), OsString::new()))
+                    .collect(),
+            ));
+        }
+        let mut command = self.command(job, place.device, &prefix);
+        command.envs(preloads).args(&batch.arguments);
+        for name in batch.removed_variables {
+            command.env_remove(name);
+        }
+        let output = match (self.shows_output(job), job.is_preloaded()) {
+            (false, _) => Output::Captured,
+            (true, false) => Output::Shown,
+            // A failure's message has to be read from it.
+            (true, true) => Output::CapturedAndShown,
+        };
+        Ok((Connection::start(command, self.settings(job), output)?, log))
     }
-}
-
-/// Starts `binary` through `prefix`, in its directory, without the variables that are our flags.
-pub fn command(binary: &Binary, prefix: &[OsString]) -> Command {
-    let mut words = prefix
-        .iter()
-        .map(OsString::as_os_str)
-        .chain([binary.path.as_os_str()]);
-    let mut command = Command::new(words.next().unwrap_or_default());
-    command
-        .args(words)
-        .current_dir(&binary.directory)
-        .envs(binary.env.iter().map(|(name, value)| (name, value)));
-    let names = std::env::vars_os()
-        .map(|(name, _)| name)
-        .chain(binary.env.iter().map(|(name, _)| name.clone()));
-    for name in names.filter(|name| Options::is_flag_variable(name)) {
-        command.env_remove(name);
-    }
-    command
 }

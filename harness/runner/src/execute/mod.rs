@@ -1,23 +1,23 @@
-//! Running checks and gathering evidence, with no opinion on it. Warm workers, ours or libtest's, and
-//! the supervisor's own process give the same [`Evidence`].
+//! Runs jobs and gathers the evidence, with no opinion on it. Every way to run a test gives an
+//! [`Attempt`]. Only the scheduler starts workers.
 
-mod capture;
+mod attempt;
+mod attribution;
 mod context;
-mod describe;
-mod evidence;
-mod gate;
 mod in_process;
-mod ledger;
-mod libtest;
-mod libtest_output;
-mod link;
-mod preload;
+mod monitored;
+mod probe;
+mod sanitizer_log;
+mod unmonitored;
 mod worker;
 
-pub(crate) use context::Context;
-pub use describe::describe;
-pub(crate) use describe::{Prober, probe};
-pub(crate) use evidence::{Close, End, Evidence, Session, StartFailure, is_out_of_memory};
-pub use in_process::InProcess;
-pub(crate) use in_process::run_in_process;
-pub(crate) use worker::{News, Worker};
+pub use attempt::{
+    Attempt, BadExit, Checked, Company, Death, End, ExitFault, LeakCheck, Place, StartFault,
+    Unchecked, WorkerEnd,
+};
+pub use context::Context;
+pub use in_process::{InProcess, run_in_process};
+pub use monitored::MonitoredWorker;
+pub use probe::probe;
+pub use unmonitored::UnmonitoredWorker;
+pub use worker::{Surroundings, Worker};

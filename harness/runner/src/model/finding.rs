@@ -28,6 +28,16 @@ word_enum! {
     }
 }
 
+impl Kind {
+    /// Whether the tool ends the kernel for it, or the device would fault.
+    pub fn is_bad_access(self) -> bool {
+        matches!(
+            self,
+            Self::OutOfBounds | Self::Misaligned | Self::StreamOrder | Self::DeviceAssert
+        )
+    }
+}
+
 /// A few source lines, stored so that a report can show them on another machine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Excerpt {

@@ -1,5 +1,5 @@
-use super::Version;
 use super::words::word_enum;
+use super::{Version, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -29,6 +29,9 @@ pub struct Device {
     pub cc: Version,
     /// Its memory in bytes.
     pub memory: u64,
+    /// Whether its compute mode lets only one process use it at a time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub takes_one_process: bool,
     /// Each capability that it lacks, with the reason.
     pub lacks: BTreeMap<Capability, String>,
 }

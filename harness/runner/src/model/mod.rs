@@ -2,26 +2,33 @@
 //! stored. `Results` is a file format: fields may be added with a default, never changed.
 
 mod finding;
+mod flag;
 mod machine;
+mod migrate;
+mod outer;
 mod result;
 mod results;
 mod spec;
 mod tool;
 mod version;
+mod waiver;
 mod words;
 
 pub use finding::{Excerpt, Finding, Kind, Location};
-pub use gputest_watch::{KernelUse, Profile, Trace};
+pub use flag::Flag;
+pub use gputest_monitor::protocol::Profile;
 pub use machine::{Capability, Cuda, Device, Machine, Probe};
-pub use result::{Status, TestKey, TestResult, Waived};
+#[cfg(test)]
+pub(crate) use migrate::migrate;
+pub use outer::{Outer, OuterSanitizer};
+pub use result::{Cause, Status, TestKey, TestResult};
 pub use results::{Results, RunInfo, Shard, plan_hash};
 pub use spec::{
-    Allow, Description, Expect, Heavy, Requirements, Role, SkipUnder, TestOptions, TestSpec,
+    Allow, Description, Expect, Heavy, Monitoring, Requirements, Role, SkipUnder, TestOptions,
+    TestSpec,
 };
-pub use tool::{Outer, Pass, Scale, Tool};
+pub use tool::{Pass, Scale, Tool};
 pub use version::{Version, VersionRange};
+pub use waiver::{Waived, Waiver};
+pub(crate) use words::is_default;
 pub use words::{counted, unknown_word};
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

@@ -1,5 +1,5 @@
 use super::words::word_enum;
-use super::{Finding, Location, Pass, Profile, is_default};
+use super::{Finding, Location, Pass, Profile, Waived, is_default};
 use serde::{Deserialize, Serialize};
 
 word_enum! {
@@ -38,16 +38,16 @@ pub struct TestKey<'a> {
     pub test: &'a str,
 }
 
-/// What the user told us not to hold against a test.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Waived {
-    /// Records that were allowed.
-    pub records: u64,
-    /// Kernel exclusions in force.
-    pub exclusions: u32,
-    /// Whether a suppressions file was in force. The tool does not say what it hid.
-    pub suppressions: bool,
+word_enum! {
+    /// What a failure comes from. A baseline compares failures by it.
+    Cause, "cause" {
+        /// The tool's findings.
+        Findings = "findings",
+        /// The way in which the test ended, which its reason tells.
+        Test = "test",
+        /// The tool could not check all of the test, whatever else is wrong with it.
+        Unchecked = "unchecked",
+    }
 }
 
 /// The verdict on one test under one pass.
@@ -67,6 +67,12 @@ pub struct TestResult {
     /// Why it did not pass.
     #[serde(default)]
     pub reason: Option<String>,
+    /// What a failure comes from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Option<Cause>,
+    /// The test's own panic or error, where it fails by its findings too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub own_failure: Option<String>,
     /// How long it ran.
     #[serde(default)]
     pub seconds: f64,
@@ -94,7 +100,7 @@ pub struct TestResult {
     /// What was not held against it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub waived: Waived,
-    /// What it did on the GPU, where it was traced.
+    /// What it did on the GPU, where the driver could be hooked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub profile: Option<Profile>,
     /// The worker that ran it, numbered from 1 within its job.
@@ -121,6 +127,8 @@ impl TestResult {
             tool,
             status,
             reason: None,
+            cause: None,
+            own_failure: None,
             seconds: 0.0,
             findings: Vec::new(),
             notes: Vec::new(),

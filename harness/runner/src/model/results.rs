@@ -1,3 +1,4 @@
+use super::migrate::migrate;
 use super::words::serde_as_text;
 use super::{Machine, Outer, Pass, TestKey, TestResult, is_default};
 use crate::{Error, Exit, files};
@@ -147,18 +148,14 @@ impl Results {
                 "use the release of gputest that wrote it, or a later one",
             ));
         }
-        parsed.map_err(|error| {
+        let mut results = parsed.map_err(|error| {
             Error::new(
                 format!("{} is not a whole results file: {error}", path.display()),
                 "pass a file that `--json` wrote",
             )
-        })
-    }
-
-    /// Writes the files of `--json` and `--junit`. One that fails does not cost the other.
-    pub fn save_reports(&self, json: Option<&Path>, junit: Option<&Path>) -> Result<(), Error> {
-        let json = json.map_or(Ok(()), |path| self.save(path));
-        json.and(junit.map_or(Ok(()), |path| crate::junit::write(self, path)))
+        })?;
+        results.results.iter_mut().for_each(migrate);
+        Ok(results)
     }
 
     /// Writes the file, replacing it atomically.

@@ -1,4 +1,6 @@
-use super::{Capability, Cuda, Kind, Location, Tool, Version, VersionRange, is_default};
+use super::{
+    Capability, Cuda, Kind, Location, OuterSanitizer, Tool, Version, VersionRange, is_default,
+};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -10,17 +12,31 @@ pub struct Description {
     pub package: String,
     /// The Cargo target, as the manifest spells it.
     pub binary: String,
-    /// The tests, sorted by name.
+    /// The tests, in the order in which the framework runs them.
     pub tests: Vec<TestSpec>,
-    /// A libtest binary that our library does not get into. Natively, each of its tests has a process of its own.
+    /// How the monitor gets into it.
     #[serde(skip)]
-    pub is_unwatched: bool,
-    /// A libtest binary that names no CUDA library. This is a guess, and only guides the scheduler.
+    pub monitoring: Monitoring,
+    /// Whether it names no CUDA library. This is a guess, and only guides the scheduler.
     #[serde(skip)]
     pub seems_off_gpu: bool,
     /// The sanitizer that it was seen to run under, as when a script is its Cargo runner.
     #[serde(skip)]
-    pub outer: Option<super::Outer>,
+    pub outer: Option<OuterSanitizer>,
+}
+
+/// How the monitor gets into a test binary.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Monitoring {
+    /// It is linked, or preloaded through the environment.
+    #[default]
+    Direct,
+    /// The Cargo runner drops our variables, so `env` sets them after it.
+    ThroughEnv,
+    /// It does not: the binary is static, and so cannot load the CUDA driver either.
+    StaticBinary,
+    /// It does not, though the binary may use CUDA.
+    KeptOut,
 }
 
 /// One test, as declared.

@@ -1,5 +1,4 @@
 use super::words::{serde_as_text, word_enum};
-use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
 
@@ -72,17 +71,3 @@ impl FromStr for Pass {
 }
 
 serde_as_text!(Pass);
-
-/// A sanitizer that someone else started around us.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outer {
-    /// Its tool, where its command line could be read.
-    pub tool: Option<Tool>,
-    /// Whether it is known to check child processes too.
-    pub checks_children: bool,
-    /// Whether it is known to have an `--error-exitcode`, without which findings fail nothing.
-    pub fails_on_findings: bool,
-    /// Whether that code is 255, which otherwise means that its target made no CUDA call.
-    #[serde(skip)]
-    pub fails_with_255: bool,
-}

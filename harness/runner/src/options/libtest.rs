@@ -1,28 +1,7 @@
 use clap::builder::FalseyValueParser;
 use std::path::PathBuf;
 
-/// When to colour the output.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Color {
-    /// On a terminal, unless `NO_COLOR` is set
-    #[default]
-    Auto,
-    /// Always
-    Always,
-    /// Never
-    Never,
-}
-
-/// How to print each result.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    /// A line
-    Pretty,
-    /// A character
-    Terse,
-    /// One of libtest's JSON events
-    Json,
-}
+pub use libtest_mimic::{ColorSetting as Color, FormatSetting as Format};
 
 /// libtest's flags about output and mode.
 #[derive(Debug, Clone, Default, clap::Args)]

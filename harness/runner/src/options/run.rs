@@ -1,5 +1,6 @@
 use super::ResultFiles;
 use super::{LibtestOptions, Selection};
+use crate::Error;
 use crate::model::{Pass, Scale, Tool};
 use clap::builder::BoolishValueParser;
 use std::num::NonZeroUsize;
@@ -97,7 +98,7 @@ pub struct Options {
     /// Run the tests in the random order that this seed gives
     #[arg(long, value_name = "N", env = "GPUTEST_SHUFFLE_SEED")]
     pub shuffle_seed: Option<u64>,
-    /// Leave racecheck's own pace alone, and run every kernel under it
+    /// Do not shorten racecheck's polling, and run every kernel under it
     #[arg(long, env = "GPUTEST_NO_SPEEDUPS", value_parser = BoolishValueParser::new())]
     pub no_speedups: bool,
     /// The config [default: the nearest gputest.toml above the working directory]
@@ -130,6 +131,16 @@ impl Options {
         name.as_encoded_bytes().starts_with(b"GPUTEST_") && name != "GPUTEST_HOME"
     }
 
+    /// Refuses flags that would write over each other's file. `reports` are the command's further ones.
+    pub fn refuse_file_clashes(&self, reports: &[(&str, &Option<PathBuf>)]) -> Result<(), Error> {
+        let own = [
+            ("--logfile", &self.libtest.logfile),
+            ("--shard-durations", &self.selection.shard_durations),
+            ("--config", &self.config),
+        ];
+        self.files.refuse_clashes(&[&own, reports].concat())
+    }
+
     /// The tools that `--sanitize` asks for.
     pub fn tools(&self) -> &[Tool] {
         match &self.sanitize {
@@ -149,11 +160,11 @@ impl Options {
     }
 
     /// The most workers at once. Cargo's `[env]` may have set libtest's variable for `suites`.
-    pub fn most_workers(&self, suites: &[crate::Suite]) -> Result<usize, crate::Error> {
+    pub fn most_workers(&self, suites: &[crate::Suite]) -> Result<usize, Error> {
         const VARIABLE: &str = "RUST_TEST_THREADS";
         let from_libtest = |text: String| {
             text.parse().map_err(|_| {
-                crate::Error::new(
+                Error::new(
                     format!("{VARIABLE} is `{text}`"),
                     "set it to a number above zero",
                 )

@@ -1,16 +1,20 @@
 //! Processes, signals and polling. Nothing else in the crate knows which system it is on.
 
 pub mod procfs;
+mod wiring;
 
-use crate::protocol::Leftovers;
+pub use wiring::{Ready, Wiring};
 
+#[cfg(unix)]
+mod kill;
 #[cfg(unix)]
 mod process;
 #[cfg(unix)]
 mod supervision;
 #[cfg(unix)]
 pub use {
-    process::{Process, kill_descendants, lock, poll_briefly, signal_name, signal_of},
+    kill::kill_descendants,
+    process::{Process, lock, signal_name, signal_of},
     supervision::{Supervision, serve_guardian},
 };
 
@@ -27,34 +31,24 @@ mod unsupported;
 #[cfg(not(unix))]
 pub use unsupported::*;
 
+/// The processes that a test left running.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Children {
+    /// How many there were.
+    pub count: usize,
+    /// Whether one of them had the CUDA driver loaded.
+    pub use_gpu: bool,
+}
+
 /// Kills the processes below `parent`, and tells what they were.
-pub fn end_children(parent: u32) -> Leftovers {
+pub fn end_children(parent: u32) -> Children {
     let children = procfs::descendants(parent);
-    let child_uses_gpu = children
+    let use_gpu = children
         .iter()
         .any(|child| procfs::has_mapped(*child, "libcuda.so"));
     kill_descendants(parent);
-    Leftovers {
-        children: children.len(),
-        child_uses_gpu,
-        threads: 0,
+    Children {
+        count: children.len(),
+        use_gpu,
     }
-}
-
-/// How a child's standard streams are connected.
-#[derive(Debug, Clone, Copy)]
-pub struct Wiring {
-    /// Its input is a socket to us, and not empty.
-    pub channel: bool,
-    /// Its output and errors come to us through one pipe, and not to our own.
-    pub capture: bool,
-}
-
-/// What a child has for us.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Ready {
-    /// Its socket.
-    pub channel: bool,
-    /// Its output.
-    pub output: bool,
 }

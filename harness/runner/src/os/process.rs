@@ -1,14 +1,14 @@
-use super::{Ready, Wiring, procfs, supervision};
+use super::kill::{kill_descendants, kill_group};
+use super::{Ready, Wiring, supervision};
+use crate::Error;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
-};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A child in a process group of its own: signalling a sanitizer alone leaves its target running.
 /// Dropping it ends the group.
@@ -22,7 +22,17 @@ pub struct Process {
 
 impl Process {
     /// Starts `command`.
-    pub fn spawn(mut command: Command, wiring: Wiring) -> io::Result<Self> {
+    pub fn spawn(command: Command, wiring: Wiring) -> Result<Self, Error> {
+        let program = command.get_program().to_owned();
+        Self::try_spawn(command, wiring).map_err(|error| {
+            Error::new(
+                format!("cannot start {}: {error}", program.display()),
+                "check that it exists and can be run here",
+            )
+        })
+    }
+
+    fn try_spawn(mut command: Command, wiring: Wiring) -> io::Result<Self> {
         let (mut channel, mut output) = (None, None);
         command.process_group(0).stdin(Stdio::null());
         if wiring.channel {
@@ -47,12 +57,13 @@ impl Process {
         })
     }
 
-    /// Tells it, over its socket, by which descriptor we read its output.
-    pub fn name_our_pipe(&mut self) {
-        if let (Some(channel), Some(output)) = (&mut self.channel, &self.output) {
-            // One that has gone shows as such later.
-            let _ = io::Write::write_all(channel, &output.as_raw_fd().to_le_bytes());
-        }
+    /// A path by which it can open the pipe from which we read its output.
+    pub fn output_pipe(&self) -> Option<String> {
+        Some(format!(
+            "/proc/{}/fd/{}",
+            std::process::id(),
+            self.output.as_ref()?.as_raw_fd()
+        ))
     }
 
     /// Its socket, until it closes it.
@@ -141,34 +152,6 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.end();
-    }
-}
-
-fn as_pid(pid: u32) -> Option<Pid> {
-    Pid::from_raw(pid.try_into().ok()?)
-}
-
-pub(super) fn kill_group(leader: u32) {
-    // A group that has gone already is what we want.
-    let _ = as_pid(leader).map(|pid| kill_process_group(pid, Signal::KILL));
-}
-
-pub(super) fn kill(pid: u32) {
-    let _ = as_pid(pid).map(|pid| kill_process(pid, Signal::KILL));
-}
-
-/// Kills the processes below `root`, those that left its group too.
-pub fn kill_descendants(root: u32) {
-    procfs::descendants(root).into_iter().for_each(kill);
-}
-
-/// Looks for input on `channel` for a moment without sleeping, as waking up would take longer.
-pub fn poll_briefly(channel: impl AsFd) {
-    let (since, mut polled) = (Instant::now(), [PollFd::new(&channel, PollFlags::IN)]);
-    while since.elapsed() < Duration::from_micros(100)
-        && poll(&mut polled, Some(&Timespec::default())) == Ok(0)
-    {
-        std::thread::yield_now();
     }
 }
 

@@ -10,7 +10,7 @@ fn stat_field(pid: u32, index: usize) -> Option<String> {
 }
 
 /// The state letter of a process or thread: `R` running, `S` asleep, `Z` ended.
-pub fn state(pid: u32) -> Option<char> {
+fn state(pid: u32) -> Option<char> {
     stat_field(pid, 0)?.chars().next()
 }
 
@@ -61,12 +61,12 @@ fn numbered_entries(folder: &str) -> Vec<u32> {
 }
 
 /// The threads of a process.
-pub fn threads(pid: u32) -> Vec<u32> {
+fn threads(pid: u32) -> Vec<u32> {
     numbered_entries(&format!("/proc/{pid}/task"))
 }
 
 /// The number of the system call that a thread is waiting in.
-pub fn system_call(thread: u32) -> Option<i64> {
+fn system_call(thread: u32) -> Option<i64> {
     fs::read_to_string(format!("/proc/{thread}/syscall"))
         .ok()?
         .split(' ')

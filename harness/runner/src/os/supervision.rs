@@ -1,9 +1,9 @@
 //! Leaving no process behind, however the supervisor ends. It answers the signals that can be
 //! answered; for SIGKILL a guardian process waits on a pipe and kills the workers when that closes.
 
-use super::process::{kill, kill_descendants, kill_group};
+use super::kill::{kill, kill_descendants, kill_group};
 use super::procfs;
-use crate::protocol::GUARDIAN_FLAG;
+use gputest_monitor::protocol::GUARDIAN_FLAG;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -23,7 +23,7 @@ pub(super) fn watch(group: u32, alive: bool) {
     }
 }
 
-/// The guardian's whole life.
+/// The guardian's `main`: it kills the groups that are still alive when its input closes.
 pub fn serve_guardian() {
     let mut groups = HashSet::new();
     for line in io::stdin().lines().map_while(Result::ok) {

@@ -10,9 +10,10 @@ use std::time::Duration;
 pub enum Process {}
 
 impl Process {
-    pub fn spawn(_: Command, _: Wiring) -> io::Result<Self> {
-        Err(io::Error::other(
-            "workers need Linux or macOS; use `cargo test` here",
+    pub fn spawn(_: Command, _: Wiring) -> Result<Self, crate::Error> {
+        Err(crate::Error::new(
+            "workers need Linux or macOS",
+            "use `cargo test` here",
         ))
     }
     pub fn channel(&mut self) -> Option<&std::fs::File> {
@@ -21,7 +22,9 @@ impl Process {
     pub fn wait(&mut self, _: Duration) -> Ready {
         match *self {}
     }
-    pub fn name_our_pipe(&mut self) {}
+    pub fn output_pipe(&self) -> Option<String> {
+        match *self {}
+    }
     pub fn read_channel(&mut self, _: &mut Vec<u8>) {}
     pub fn read_output(&mut self, _: impl FnMut(&[u8])) {}
     pub fn has_exited(&self) -> bool {

@@ -1,11 +1,14 @@
-//! Which tests run under which passes, and on what terms. Everything here is a pure function of
+//! Which tests run under which passes, and with what settings. Everything here is a pure function of
 //! the suites, the options, the config and the probed machine.
 
-mod check;
+mod job;
 mod planner;
 mod select;
+mod skip;
+#[cfg(test)]
+mod tests;
 
-pub use check::{Check, Setup, Terms};
-pub(crate) use planner::IGNORED;
-pub use planner::{Decision, Planner};
+pub use job::{Job, JobSettings, Purpose, WorkerSetup};
+pub use planner::Planner;
 pub use select::{Selected, TestRef, select};
+pub use skip::Skip;

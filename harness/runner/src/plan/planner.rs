@@ -1,6 +1,9 @@
-use super::{Setup, Terms, TestRef};
+use super::{JobSettings, Skip, TestRef, WorkerSetup};
+use crate::checkers::{self, UNKNOWN_TOOL};
 use crate::config::{Config, Settings};
-use crate::model::{Allow, Capability, Heavy, Outer, Pass, Probe, Role, TestSpec, Tool, Version};
+use crate::model::{
+    Allow, Heavy, Kind, Monitoring, OuterSanitizer, Pass, Probe, Role, TestSpec, Tool, Version,
+};
 use crate::options::{Options, Sanitize};
 use crate::sanitizer::{Sanitizer, ToolSetup};
 use crate::{Error, Suite};
@@ -8,20 +11,7 @@ use std::time::Duration;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
-fn timeout_factor(tool: Tool) -> u32 {
-    if tool == Tool::Racecheck { 30 } else { 10 }
-}
-
-/// What becomes of one test under one pass.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Decision {
-    /// It runs on these terms.
-    Run(Box<Terms>),
-    /// It is skipped for this reason.
-    Skip(String),
-}
-
-/// Decides skips and terms. What it is not told about the machine, it assumes to be there.
+/// Decides skips and settings. What it is not told about the machine, it assumes to be there.
 #[derive(Debug)]
 pub struct Planner<'a> {
     options: &'a Options,
@@ -31,7 +21,9 @@ pub struct Planner<'a> {
     /// The sanitizer's version.
     pub version: Option<Version>,
     /// The sanitizer around the native pass.
-    pub outer: Option<Outer>,
+    pub outer: Option<OuterSanitizer>,
+    /// Whether whoever started us shows a skip at run time as a pass, as nextest does.
+    pub are_skips_hidden: bool,
 }
 
 impl<'a> Planner<'a> {
@@ -39,14 +31,21 @@ impl<'a> Planner<'a> {
     pub fn new(suites: &[Suite], options: &'a Options) -> Result<Self, Error> {
         let config =
             |suite: &Suite| Config::find(options.config.as_deref(), &suite.binary.directory);
-        let configs = suites.iter().map(config).collect::<Result<_, _>>()?;
-        Ok(Self {
+        Ok(Self::with_configs(
+            options,
+            suites.iter().map(config).collect::<Result<_, _>>()?,
+        ))
+    }
+
+    pub(crate) fn with_configs(options: &'a Options, configs: Vec<Config>) -> Self {
+        Self {
             options,
             configs,
             probe: None,
             version: None,
             outer: None,
-        })
+            are_skips_hidden: false,
+        }
     }
 
     /// The config of each suite.
@@ -54,188 +53,184 @@ impl<'a> Planner<'a> {
         &self.configs
     }
 
-    /// Whether the native pass of `test` can use a GPU, so that one is worth looking for.
-    pub fn may_use_gpu(&self, test: TestRef<'_>) -> bool {
-        role(
-            test.spec,
-            &self.configs[test.suite_index].settings(test.key(), Pass::Native, None),
-        ) != Role::Host
+    fn has_gpu(&self) -> bool {
+        matches!(self.probe, None | Some(Probe::Present(_)))
     }
 
-    /// The passes that a run would have, for a listing. None where the run would be refused, as its
-    /// tests must then run and fail, not be skipped.
+    /// Whether the native pass of `test` can use a GPU, so that one is worth looking for.
+    pub fn may_use_gpu(&self, test: TestRef<'_>) -> bool {
+        let settings = self.configs[test.suite_index].settings(test.key(), Pass::Native, None);
+        role(test.spec, &settings) != Role::Host
+    }
+
+    /// The passes that a run would have, for a listing. There are none where the run would be
+    /// refused, because its tests must then run and fail, not be skipped.
     pub fn foreseen_passes(&mut self) -> Vec<Pass> {
         let options = self.options;
-        let (asked, is_auto) = (
-            if self.outer.is_some() {
-                &[]
-            } else {
-                options.tools()
-            },
-            options.sanitize == Some(Sanitize::Auto),
-        );
-        let has_gpu = matches!(self.probe, None | Some(Probe::Present(_)));
-        let sanitizer = (has_gpu && !asked.is_empty())
-            .then(|| Sanitizer::find(options.sanitizer.as_deref()).ok())
-            .flatten();
-        self.version = sanitizer.map(|found| found.version);
-        if (options.require_gpu && !has_gpu)
-            || (!asked.is_empty() && !is_auto && self.version.is_none())
-        {
+        let asked = if self.outer.is_some() {
+            &[]
+        } else {
+            options.tools()
+        };
+        let is_auto = options.sanitize == Some(Sanitize::Auto);
+        let needs_sanitizer = self.has_gpu() && !asked.is_empty();
+        let sanitizer = needs_sanitizer.then(|| Sanitizer::find(options.sanitizer.as_deref()).ok());
+        self.version = sanitizer.flatten().map(|found| found.version);
+        let lacks_tools = !asked.is_empty() && !is_auto && self.version.is_none();
+        if lacks_tools || (options.require_gpu && !self.has_gpu()) {
             return Vec::new();
         }
-        options.passes(
-            if self.version.is_some() { asked } else { &[] },
-            self.outer.is_some(),
+        let tools = if self.version.is_some() { asked } else { &[] };
+        options.passes(tools, self.outer.is_some())
+    }
+
+    /// The pass whose rules hold. Under an outer sanitizer, the native pass has those of its tool.
+    pub fn ruling_pass(&self, pass: Pass) -> Pass {
+        let outer_tool = self.outer.as_ref().and_then(|outer| outer.summary.tool);
+        pass.tool().or(outer_tool).map_or(Pass::Native, Pass::Under)
+    }
+
+    /// How to run `test` under `pass`, or why not.
+    pub fn plan(&self, test: TestRef<'_>, pass: Pass) -> Result<JobSettings, Skip> {
+        let config = &self.configs[test.suite_index];
+        let settings = config.settings(test.key(), self.ruling_pass(pass), self.version);
+        match self.skip(test.spec, pass, &settings) {
+            Some(skip) => Err(skip),
+            None => Ok(self.job_settings(test, pass, settings)),
+        }
+    }
+
+    fn skip(&self, spec: &TestSpec, pass: Pass, settings: &Settings) -> Option<Skip> {
+        let selection = &self.options.selection;
+        match spec
+            .ignored
+            .as_deref()
+            .filter(|_| !selection.ignored && !selection.include_ignored)
+        {
+            Some("") => return Some(Skip::Ignored),
+            Some(reason) => return Some(Skip::Declared(reason.into())),
+            None => {}
+        }
+        if let Some(reason) = &settings.skip {
+            return Some(Skip::Declared(reason.clone()));
+        }
+        let unfit = match (role(spec, settings), &self.probe) {
+            (Role::Host, _) => pass.tool().map(|_| Skip::Host),
+            (Role::Gpu, Some(Probe::Absent(why))) => Some(Skip::Machine(why.clone())),
+            (_, Some(Probe::Present(cuda))) => spec.options.requires.unmet(cuda).map(Skip::Machine),
+            _ => None,
+        };
+        let other_tool = || {
+            let tool = spec.options.expect.as_ref()?.tool;
+            (pass != Pass::Under(tool)).then_some(Skip::Expects(tool))
+        };
+        let too_slow = || {
+            let is_sanitized = pass.tool().is_some() || self.outer.is_some();
+            let heavy = match settings.heavy {
+                Some(is_heavy) => is_heavy.then(|| spec.options.heavy.unwrap_or(Heavy::Work)),
+                None => spec.options.heavy,
+            };
+            heavy
+                .filter(|_| is_sanitized && !self.options.include_heavy)
+                .map(Skip::Heavy)
+        };
+        let under_tool = || self.skip_under(spec, self.ruling_pass(pass).tool()?);
+        unfit
+            .or_else(other_tool)
+            .or_else(too_slow)
+            .or_else(under_tool)
+    }
+
+    fn skip_under(&self, spec: &TestSpec, tool: Tool) -> Option<Skip> {
+        let checker = checkers::of(Pass::Under(tool));
+        let mut capabilities = spec.options.requires.capabilities.iter().copied();
+        if let Some(capability) = capabilities.find(|capability| !checker.can_check(*capability)) {
+            return Some(Skip::Unsupported(tool, capability));
+        }
+        let mut skips = spec.options.skip_under.iter();
+        let skip = skips
+            .find(|skip| skip.tools.contains(&tool) && skip.versions.contains(self.version))?;
+        Some(Skip::Declared(skip.reason.clone()))
+    }
+
+    fn time_limit(&self, spec: &TestSpec, pass: Pass, settings: &Settings) -> Option<Duration> {
+        let chosen = settings
+            .timeout
+            .or(spec.options.timeout)
+            .or(self.options.timeout)
+            .or(settings.default_timeout);
+        let native = chosen.or((spec.role != Role::Adopted).then_some(DEFAULT_TIMEOUT))?;
+        let slowed_by = match self.ruling_pass(pass) {
+            Pass::Native if self.outer.is_none() => return Some(native),
+            Pass::Native => UNKNOWN_TOOL,
+            pass => pass,
+        };
+        Some(
+            native.saturating_mul(
+                settings
+                    .timeout_factor
+                    .unwrap_or(checkers::of(slowed_by).timeout_factor()),
+            ),
         )
     }
 
-    /// Decides one test under one pass.
-    pub fn decide(&self, test: TestRef<'_>, pass: Pass) -> Decision {
-        // Under an outer sanitizer the pass is native in name only.
-        let tool = pass.tool().or(self.outer.and_then(|outer| outer.tool));
-        let config = &self.configs[test.suite_index];
-        let settings = config.settings(
-            test.key(),
-            tool.map_or(Pass::Native, Pass::Under),
-            self.version,
-        );
-        match self.skip(test.spec, pass, tool, &settings) {
-            Some(reason) => Decision::Skip(reason),
-            None => Decision::Run(Box::new(self.terms(test, pass, tool, settings))),
-        }
-    }
-
-    fn skip(
-        &self,
-        spec: &TestSpec,
-        pass: Pass,
-        tool: Option<Tool>,
-        settings: &Settings,
-    ) -> Option<String> {
-        let selection = &self.options.selection;
-        if let Some(reason) = spec
-            .ignored
-            .as_ref()
-            .filter(|_| !selection.ignored && !selection.include_ignored)
-        {
-            return Some(if reason.is_empty() {
-                IGNORED.into()
-            } else {
-                reason.clone()
-            });
-        }
-        if settings.skip.is_some() {
-            return settings.skip.clone();
-        }
-        match (role(spec, settings), &self.probe) {
-            (Role::Host, _) => return pass.tool().map(|_| "a host test runs natively only".into()),
-            (Role::Gpu, Some(Probe::Absent(why))) => return Some(why.clone()),
-            (_, Some(Probe::Present(cuda))) => {
-                if let Some(why) = spec.options.requires.unmet(cuda) {
-                    return Some(why);
-                }
-            }
-            _ => {}
-        }
-        if let Some(expect) = spec
-            .options
-            .expect
-            .as_ref()
-            .filter(|expect| pass != Pass::Under(expect.tool))
-        {
-            return Some(format!(
-                "expects a finding, so it runs only with --sanitize={}",
-                expect.tool
-            ));
-        }
-        if (tool.is_some() || self.outer.is_some())
-            && !self.options.include_heavy
-            && settings.heavy != Some(false)
-        {
-            match spec.options.heavy.or(settings.heavy.map(|_| Heavy::Work)) {
-                Some(Heavy::ManagedMemory) => {
-                    return Some(
-                        "uvm_heavy: too slow under a sanitizer; --include-heavy runs it".into(),
-                    );
-                }
-                Some(Heavy::Work) => {
-                    return Some(
-                        "heavy: too slow under a sanitizer; --include-heavy runs it".into(),
-                    );
-                }
-                None => {}
-            }
-        }
-        self.skip_under(spec, tool?)
-    }
-
-    fn skip_under(&self, spec: &TestSpec, tool: Tool) -> Option<String> {
-        let needs = |capability| spec.options.requires.capabilities.contains(&capability);
-        if needs(Capability::DynamicParallelism) && tool != Tool::Memcheck {
-            return Some(format!("{tool} cannot check dynamic parallelism"));
-        }
-        if needs(Capability::Ipc) && tool == Tool::Initcheck {
-            return Some("initcheck cannot see what another process writes to IPC memory".into());
-        }
-        let mut skips = spec.options.skip_under.iter();
-        skips
-            .find(|skip| skip.tools.contains(&tool) && skip.versions.contains(self.version))
-            .map(|skip| skip.reason.clone())
-    }
-
-    fn terms(
-        &self,
-        test: TestRef<'_>,
-        pass: Pass,
-        tool: Option<Tool>,
-        settings: Settings,
-    ) -> Terms {
+    fn job_settings(&self, test: TestRef<'_>, pass: Pass, settings: Settings) -> JobSettings {
         let (spec, options) = (test.spec, &test.spec.options);
         let role = role(spec, &settings);
-        let limit = settings
-            .timeout
-            .or(options.timeout)
-            .or(self.options.timeout)
-            .or(settings.default_timeout);
-        let limit = limit.or((spec.role != Role::Adopted).then_some(DEFAULT_TIMEOUT));
-        let tool = tool.or(self.outer.map(|_| Tool::Racecheck));
-        let factor = tool.map_or(1, |tool| {
-            settings.timeout_factor.unwrap_or(timeout_factor(tool))
-        });
-        let blocking_launches = settings
-            .blocking_launches
-            .unwrap_or(options.blocking_launches);
-        Terms {
-            limit: limit.map(|limit| limit.saturating_mul(factor)),
-            allow: Allow {
-                api_errors: options.allow.api_errors || settings.allow.api_errors,
-                faults: options.allow.faults || settings.allow.faults,
-                leaks: options.allow.leaks || settings.allow.leaks,
+        let uses_gpu = role == Role::Gpu || (role == Role::Adopted && self.has_gpu());
+        let taken_over = self
+            .outer
+            .as_ref()
+            .filter(|outer| uses_gpu && outer.tool_to_take_over().is_some());
+        let checker = if taken_over.is_some() {
+            self.ruling_pass(pass)
+        } else {
+            pass
+        };
+        let limit = self.time_limit(spec, pass, &settings);
+        let tool = match checker {
+            Pass::Native => ToolSetup::default(),
+            Pass::Under(_) => ToolSetup {
+                blocking_launches: settings
+                    .blocking_launches
+                    .unwrap_or(options.blocking_launches),
+                outer_flags: taken_over.map(|outer| outer.flags.clone()),
+                ..settings.tool
             },
-            uses_gpu: role == Role::Gpu
-                || (role == Role::Adopted && matches!(self.probe, None | Some(Probe::Present(_)))),
+        };
+        let allow = Allow {
+            api_errors: options.allow.api_errors || settings.allow.api_errors,
+            faults: options.allow.faults || settings.allow.faults,
+            leaks: options.allow.leaks || settings.allow.leaks,
+        };
+        // A leak on the device heap names no owner, so a test that must leak gets a process to itself.
+        let must_leak = options
+            .expect
+            .as_ref()
+            .is_some_and(|expect| expect.kind == Kind::Leak);
+        let is_monitored = matches!(
+            test.suite.description.monitoring,
+            Monitoring::Direct | Monitoring::ThroughEnv
+        );
+        let is_isolated = self.options.isolate || settings.isolated.unwrap_or(options.isolated);
+        JobSettings {
+            limit,
+            allow,
+            uses_gpu,
             exclusive: settings.exclusive.unwrap_or(options.exclusive),
-            deadline: None,
-            setup: Setup {
-                tool: tool.map_or_else(ToolSetup::default, |_| ToolSetup {
-                    blocking_launches,
-                    ..settings.tool
-                }),
+            may_not_skip: self.are_skips_hidden && self.options.require_gpu && role != Role::Host,
+            setup: WorkerSetup {
+                checker,
+                allows_leaks: allow.leaks && checkers::of(checker).checks_leaks(&tool),
+                tool,
                 env: settings.env,
                 allow_leaks_from: settings.allow_leaks_from,
-                isolated: self.options.isolate
-                    || (pass == Pass::Native && test.suite.description.is_unwatched)
-                    || settings.isolated.unwrap_or(options.isolated),
+                isolated: is_isolated || must_leak || !is_monitored,
                 all_devices: self.options.gpu_per_worker && options.requires.devices > 1,
-                ..Setup::default()
             },
         }
     }
 }
-
-/// The reason of a bare `#[ignore]`.
-pub(crate) const IGNORED: &str = "marked #[ignore]";
 
 fn role(spec: &TestSpec, settings: &Settings) -> Role {
     match (settings.host, spec.role) {

@@ -1,4 +1,4 @@
-use crate::model::{Pass, Results, Status, TestKey, TestResult, TestSpec, plan_hash};
+use crate::model::{Results, TestKey, TestSpec, plan_hash};
 use crate::options::Selection;
 use crate::{Error, Suite, shard};
 
@@ -16,14 +16,6 @@ pub struct TestRef<'a> {
 }
 
 impl<'a> TestRef<'a> {
-    /// The result of not running it under `pass`.
-    pub fn skipped(&self, pass: Pass, reason: impl Into<String>) -> TestResult {
-        TestResult {
-            reason: Some(reason.into()),
-            ..TestResult::new(self.key(), pass, Status::Skipped)
-        }
-    }
-
     /// Its workspace-wide name.
     pub fn key(&self) -> TestKey<'a> {
         self.suite.key(self.spec)

@@ -1,9 +1,11 @@
+use super::libtest_json::Tally;
+use super::wording::IGNORED;
 use super::{
-    Event, Reporter, libtest_json, render_durations, render_failure, render_summary, tame,
+    Event, Reporter, libtest_json, render_durations, render_failure, render_summary,
+    without_controls,
 };
 use crate::model::{Results, Status, TestResult, TestSpec, counted};
 use crate::options::{Color, Format, Options};
-use crate::plan::IGNORED;
 use crate::{Error, Exit, files};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
@@ -15,14 +17,6 @@ const GREEN: Style = AnsiColor::Green.on_default();
 const RED: Style = AnsiColor::Red.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 const MARKS_IN_A_ROW: usize = 87;
-
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Tally {
-    pub passed: usize,
-    pub failed: usize,
-    pub ignored: usize,
-    pub filtered_out: usize,
-}
 
 /// Prints libtest's lines, in the order that results come.
 pub struct Console<'a> {
@@ -144,7 +138,7 @@ impl<'a> Console<'a> {
             self.pending += &format!(
                 "\n---- {} stdout ----\n{}",
                 self.name(result),
-                tame(&result.output)
+                without_controls(&result.output)
             );
         }
         self.pending += "\nsuccesses:\n";
@@ -254,7 +248,7 @@ fn skip_reason(result: &TestResult) -> Option<String> {
         .reason
         .as_ref()
         .filter(|why| result.status == Status::Skipped && *why != IGNORED)?;
-    Some(tame(reason).replace('\n', " "))
+    Some(without_controls(reason).replace('\n', " "))
 }
 
 impl Reporter for Console<'_> {

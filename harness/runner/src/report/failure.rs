@@ -1,5 +1,5 @@
-use super::{render_finding, tame};
-use crate::model::{Status, TestResult};
+use super::{render_finding, without_controls};
+use crate::model::{Cause, Status, TestResult};
 use anstyle::{AnsiColor, Style};
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
@@ -7,16 +7,15 @@ const BOLD: Style = Style::new().bold();
 
 /// All about one failure, with colours: its output, its findings, why, and how to repeat it.
 pub fn render_failure(result: &TestResult) -> String {
-    let mut text = tame(&result.output);
+    let mut text = without_controls(&result.output);
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
-    let reason = tame(result.reason.as_deref().unwrap_or_default());
+    let reason = without_controls(result.reason.as_deref().unwrap_or_default());
     // A panic has printed its own message, and findings speak for themselves.
-    let (first, rest) = reason.split_once('\n').unwrap_or((&reason, ""));
     let is_told = |part: &str| result.status == Status::Failed && text.contains(part);
-    let reason = if first.starts_with(&format!("{} found: ", result.tool)) {
-        rest
+    let reason = if result.cause == Some(Cause::Findings) {
+        ""
     } else {
         &reason
     };
@@ -36,13 +35,13 @@ pub fn render_failure(result: &TestResult) -> String {
             .split_once('\n')
             .filter(|(_, rest)| text.contains(rest))
             .map_or(note.as_str(), |(first, _)| first);
-        text += &format!("{BOLD}note{BOLD:#}: {}\n", tame(note));
+        text += &format!("{BOLD}note{BOLD:#}: {}\n", without_controls(note));
     }
     text.extend(
         result
             .rerun
             .iter()
-            .map(|command| format!("{BOLD}rerun{BOLD:#}: {}\n", tame(command))),
+            .map(|command| format!("{BOLD}rerun{BOLD:#}: {}\n", without_controls(command))),
     );
     text
 }

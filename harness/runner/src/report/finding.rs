@@ -1,4 +1,4 @@
-use super::tame;
+use super::without_controls;
 use crate::model::{Finding, Location, counted};
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
@@ -39,9 +39,9 @@ fn source<'a>(
 pub fn render_finding(finding: &Finding, test: Option<&Location>) -> String {
     let extent = counted(finding.count, finding.unit());
     let label = finding.kernel.as_ref().map_or(extent.clone(), |kernel| {
-        format!("{extent} in kernel `{}`", tame(kernel))
+        format!("{extent} in kernel `{}`", without_controls(kernel))
     });
-    let (place, title) = (finding.location(), tame(&finding.message));
+    let (place, title) = (finding.location(), without_controls(&finding.message));
     let mut group = Group::with_title(
         Level::ERROR
             .primary_title(title.as_str())
@@ -100,12 +100,14 @@ pub fn render_finding(finding: &Finding, test: Option<&Location>) -> String {
             .then(|| "the baseline has this finding".into()),
     );
     notes.extend(finding.log.as_ref().map(|log| format!("raw log: {log}")));
-    let notes = notes.iter().map(|note| Level::NOTE.message(tame(note)));
+    let notes = notes
+        .iter()
+        .map(|note| Level::NOTE.message(without_controls(note)));
     let group = group.elements(notes).elements(
         finding
             .hints
             .iter()
-            .map(|hint| Level::HELP.message(tame(hint))),
+            .map(|hint| Level::HELP.message(without_controls(hint))),
     );
     Renderer::styled().render(&[group]) + "\n"
 }

@@ -1,6 +1,5 @@
 //! libtest's JSON events, which editors read.
 
-use super::console::Tally;
 use super::render_failure;
 use crate::model::{Status, TestResult};
 use serde_json::json;
@@ -36,4 +35,13 @@ pub fn ended(is_ok: bool, tally: Tally, seconds: f64) -> String {
         "ignored": tally.ignored, "measured": 0, "filtered_out": tally.filtered_out, "exec_time": seconds,
     });
     format!("{event}\n")
+}
+
+/// The counts of libtest's last line.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub passed: usize,
+    pub failed: usize,
+    pub ignored: usize,
+    pub filtered_out: usize,
 }

@@ -1,21 +1,30 @@
 use crate::model::counted;
 use crate::options::Format;
-use std::io::{self, Write};
+use libtest_mimic::{Arguments, Trial};
+use std::io::Write;
+use std::panic::{self, AssertUnwindSafe};
 
 /// Prints names as libtest's `--list` does. nextest takes nothing else on stdout.
-pub fn print_list<'a>(names: impl Iterator<Item = &'a str>, format: Format) -> io::Result<()> {
-    let (mut text, mut count) = (String::new(), 0);
-    for name in names {
-        text.push_str(name);
-        text.push_str(": test\n");
-        count += 1;
-    }
+pub fn print_list<'a>(names: impl Iterator<Item = &'a str>, format: Format) {
+    let trials: Vec<_> = names.map(|name| Trial::test(name, || Ok(()))).collect();
+    let count = trials.len();
+    let arguments = Arguments {
+        list: true,
+        ..Arguments::default()
+    };
+
+    // libtest-mimic panics if the reader closes the pipe, as `head` does once it has seen enough.
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let _ = panic::catch_unwind(AssertUnwindSafe(|| libtest_mimic::run(&arguments, trials)));
+    panic::set_hook(hook);
+
     if format != Format::Terse {
-        text.push_str(&format!(
-            "{}{}, 0 benchmarks\n",
-            if count > 0 { "\n" } else { "" },
+        let gap = if count > 0 { "\n" } else { "" };
+        let _ = writeln!(
+            std::io::stdout(),
+            "{gap}{}, 0 benchmarks",
             counted(count, "test")
-        ));
+        );
     }
-    io::stdout().write_all(text.as_bytes())
 }

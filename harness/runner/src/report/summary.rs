@@ -1,8 +1,9 @@
 //! What was and was not checked, beyond libtest's one line.
 
-use super::tame;
-use crate::model::{Outer, Pass, Results, Status, TestResult, Tool, counted};
-use crate::plan::IGNORED;
+use super::without_controls;
+use super::wording::IGNORED;
+use crate::checkers;
+use crate::model::{Outer, Pass, Results, Status, TestResult, counted};
 use anstyle::{AnsiColor, Style};
 use std::collections::{BTreeMap, HashSet};
 
@@ -27,12 +28,12 @@ pub fn render_summary(results: &Results) -> String {
         .chain(own_pools(results))
         .chain(results.run.outer.map(outer))
         .chain(results.notes.iter().cloned());
-    lines.extend(notes.map(|note| format!("{BOLD}note{BOLD:#}: {}", tame(&note))));
+    lines.extend(notes.map(|note| format!("{BOLD}note{BOLD:#}: {}", without_controls(&note))));
     lines.extend(
         results
             .problems
             .iter()
-            .map(|problem| format!("{ERROR}error{ERROR:#}: {}", tame(problem))),
+            .map(|problem| format!("{ERROR}error{ERROR:#}: {}", without_controls(problem))),
     );
     if lines.is_empty() {
         String::new()
@@ -70,19 +71,17 @@ fn coverage(all: &[TestResult], pass: Pass) -> String {
         .filter_map(|result| result.profile.as_ref())
         .collect();
     if !profiles.is_empty() {
-        let is_racecheck = pass == Pass::Under(Tool::Racecheck);
+        let checker = checkers::of(pass);
         let with_work = profiles
             .iter()
-            .filter(|profile| if is_racecheck { profile.shared_launches } else { profile.launches } > 0)
+            .filter(|profile| checker.has_work(profile))
             .count();
-        line += &format!(
-            " ({with_work} of the passes launch a kernel{})",
-            if is_racecheck {
-                " with shared memory"
-            } else {
-                ""
-            }
-        );
+        let which = if checker.needs_shared_memory() {
+            " with shared memory"
+        } else {
+            ""
+        };
+        line += &format!(" ({with_work} of the passes launch a kernel{which})");
     }
     line
 }
@@ -100,7 +99,12 @@ fn skips(all: &[TestResult]) -> Vec<String> {
     by_reason.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     by_reason
         .into_iter()
-        .map(|(reason, count)| format!("  skipped: {count} x {}", tame(reason).replace('\n', " ")))
+        .map(|(reason, count)| {
+            format!(
+                "  skipped: {count} x {}",
+                without_controls(reason).replace('\n', " ")
+            )
+        })
         .collect()
 }
 
@@ -124,8 +128,9 @@ fn waived(all: &[TestResult]) -> Vec<String> {
     let lines = [
         tests(|result| result.waived.records > 0)
             .map(|tests| format!("  allowed: {records} in {tests}")),
-        tests(|result| result.waived.exclusions > 0)
-            .map(|tests| format!(" excluded: {tests} ran with kernels excluded by the config")),
+        tests(|result| result.waived.exclusions > 0).map(|tests| {
+            format!(" excluded: {tests} ran with kernels excluded by the config or a flag")
+        }),
         tests(|result| result.waived.suppressions)
             .map(|tests| format!("suppressed: {tests} ran with a suppressions file")),
         tests(|result| result.known)
@@ -167,13 +172,16 @@ fn own_pools(results: &Results) -> Vec<String> {
 }
 
 fn outer(outer: Outer) -> String {
-    let tool = outer.tool.map_or("tool unknown", Tool::name);
-    let warning = if outer.fails_on_findings || outer.tool.is_none() {
-        ""
-    } else {
-        ". It has no --error-exitcode, so its findings fail nothing"
-    };
-    format!(
-        "ran under an outer compute-sanitizer ({tool}), whose findings are not seen here: its own report and --error-exitcode decide{warning}"
-    )
+    match outer.tool {
+        Some(tool) if !outer.fails_on_findings => format!(
+            "ran under an outer compute-sanitizer ({tool}) with no --error-exitcode, whose findings would fail nothing. \
+             So gputest ran that tool itself with the same flags, and the results above decide"
+        ),
+        Some(tool) => format!(
+            "ran under an outer compute-sanitizer ({tool}), whose findings are not seen here: its own report and --error-exitcode decide"
+        ),
+        None => "ran under an outer compute-sanitizer whose command line cannot be read. Its findings are not seen here, \
+                 and fail the run only if it has `--error-exitcode 1`"
+            .into(),
+    }
 }

@@ -1,7 +1,10 @@
 //! One run from end to end: find out what can be done, do it, and write down what happened.
 
-mod conduct;
 mod prepare;
+mod request;
+mod run_tests;
 mod series;
+mod unlaunched;
 
-pub use conduct::{Run, run};
+pub use request::Run;
+pub use run_tests::run;

@@ -2,28 +2,63 @@
 
 use super::Run;
 use crate::Error;
-use crate::execute::{self, Context, Prober};
+use crate::config::Config;
+use crate::execute::{self, Context};
 use crate::history::History;
-use crate::model::{Pass, Probe, Tool};
+use crate::model::{OuterSanitizer, Pass, Probe, TestKey, Tool};
 use crate::options::Sanitize;
-use crate::plan::{Check, Decision, Planner, TestRef};
+use crate::os::Supervision;
+use crate::plan::{Job, Planner, TestRef};
+use crate::process::Connection;
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 /// A run that can be done.
 pub struct Prepared<'a> {
     pub context: Context<'a>,
-    pub prober: Option<(usize, Prober)>,
+    /// The process that looked for the GPU, with the suite whose tests it can run.
+    pub spare: Option<(usize, Connection)>,
     /// What the user should know about what will and will not be checked.
     pub notes: Vec<String>,
 }
 
+pub fn prepare<'a>(
+    run: &Run<'a>,
+    tests: &[TestRef<'a>],
+    state: &Path,
+) -> Result<Prepared<'a>, Error> {
+    refuse_tools_as_filter(run)?;
+    let options = run.options;
+    let mut planner = Planner::new(run.suites, options)?;
+    (planner.outer, planner.are_skips_hidden) = (run.outer.clone(), run.is_under_nextest);
+    let mut context = Context::new(options, planner, state);
+    if run.in_process.is_none() {
+        let refusal = |error| {
+            Error::new(
+                format!("cannot start a process: {error}"),
+                "check `ulimit -u` and free memory",
+            )
+        };
+        context.supervision = Some(Supervision::start().map_err(refusal)?);
+    }
+    if options.unlaunched {
+        context.kernel_lister = Some(kernel_lister(&context)?);
+    }
+    let mut prepared = Prepared {
+        context,
+        spare: None,
+        notes: Vec::new(),
+    };
+    let asked = prepared.tools_beside_outer()?;
+    let tools = prepared.tools_on_this_machine(run, tests, asked)?;
+    prepared.choose_passes(tools)?;
+    prepared.check_patterns(run)?;
+    prepared.load_histories(run, state)?;
+    Ok(prepared)
+}
+
 fn names(tools: &[Tool]) -> String {
-    tools
-        .iter()
-        .map(|tool| tool.name())
-        .collect::<Vec<_>>()
-        .join(", ")
+    Vec::from_iter(tools.iter().map(|tool| tool.name())).join(", ")
 }
 
 /// `--sanitize memcheck` reads as all tools and a filter, and would pass having run nothing.
@@ -51,139 +86,189 @@ fn refuse_tools_as_filter(run: &Run<'_>) -> Result<(), Error> {
     }
 }
 
-pub fn prepare<'a>(
-    run: &Run<'a>,
-    tests: &[TestRef<'a>],
-    state: &Path,
-) -> Result<Prepared<'a>, Error> {
-    refuse_tools_as_filter(run)?;
-    let options = run.options;
-    let mut planner = Planner::new(run.suites, options)?;
-    planner.outer = run.outer;
-    let mut context = Context::new(options, planner, state);
-    if run.in_process.is_none() {
-        let supervision = crate::os::Supervision::start();
-        context.supervision = Some(supervision.map_err(|error| {
-            Error::new(
-                format!("cannot start a process: {error}"),
-                "check `ulimit -u` and free memory",
-            )
-        })?);
-    }
-    let mut notes = Vec::new();
-    let (mut tools, is_auto) = (options.tools(), options.sanitize == Some(Sanitize::Auto));
-    let mut leave_out = |tools: &mut &[Tool], why: &str| {
-        notes.extend((!tools.is_empty()).then(|| format!("left out {}: {why}", names(tools))));
-        *tools = &[];
-    };
-    if run.outer.is_some() {
-        leave_out(&mut tools, "a sanitizer inside another checks nothing");
-    }
-    let sanitizer = (!tools.is_empty() || options.unlaunched)
-        .then(|| context.sanitizer().cloned().map_err(Error::clone));
-    context.tracer = sanitizer
-        .iter()
-        .flatten()
-        .next()
-        .and_then(|found| found.tracer())
-        .filter(|_| run.outer.is_none());
-    if options.unlaunched && (context.tracer.is_none() || options.no_native) {
-        let fix = "install compute-sanitizer, keep the native pass, and use no outer sanitizer";
-        return Err(Error::new(
+fn kernel_lister(context: &Context<'_>) -> Result<std::path::PathBuf, Error> {
+    let library = context
+        .sanitizer()
+        .ok()
+        .and_then(|found| found.api_library());
+    library.filter(|_| context.planner.outer.is_none() && !context.options.no_native).ok_or_else(|| {
+        Error::new(
             "--unlaunched traces the native pass with the sanitizer's library, which is not to be had",
-            fix,
-        ));
+            "install compute-sanitizer, keep the native pass, and use no outer sanitizer",
+        )
+    })
+}
+
+impl<'a> Prepared<'a> {
+    fn is_auto(&self) -> bool {
+        self.context.options.sanitize == Some(Sanitize::Auto)
     }
 
-    let needs_gpu = options.require_gpu || (!tools.is_empty() && !is_auto);
-    let gpu_test = tests
-        .iter()
-        .find(|test| context.planner.may_use_gpu(**test));
-    let mut prober = None;
-    context.planner.probe = run.probe.clone();
-    if run.probe.is_none() && (needs_gpu || gpu_test.is_some()) {
-        let first = gpu_test.map(|test| match context.planner.decide(*test, Pass::Native) {
-            Decision::Run(terms) => Check {
-                test: *test,
-                pass: Pass::Native,
-                terms: terms.into(),
-            },
-            Decision::Skip(_) => Check {
-                test: *test,
-                pass: Pass::Native,
-                terms: Arc::default(),
-            },
-        });
-        let (probe, process) = execute::probe(&context, first.as_ref())?;
-        prober = gpu_test.map(|test| test.suite_index).zip(process);
-        context.planner.probe = Some(probe);
+    fn leave_out(&mut self, tools: &[Tool], why: &str) -> &'static [Tool] {
+        self.notes
+            .extend((!tools.is_empty()).then(|| format!("left out {}: {why}", names(tools))));
+        &[]
     }
-    let missing_tool = sanitizer.as_ref().and_then(|found| found.as_ref().err());
-    match (&context.planner.probe, missing_tool) {
-        (Some(Probe::Broken(why)), _) if needs_gpu || gpu_test.is_some() => {
+
+    /// The tools that were asked for. Under an outer sanitizer only its own can run, as the native pass.
+    fn tools_beside_outer(&mut self) -> Result<&'a [Tool], Error> {
+        const WHY: &str = "a sanitizer inside another checks nothing";
+        let asked = self.context.options.tools();
+        let Some(outer) = &self.context.planner.outer else {
+            return Ok(asked);
+        };
+        let others = Vec::from_iter(
+            asked
+                .iter()
+                .copied()
+                .filter(|tool| Some(*tool) != outer.summary.tool),
+        );
+        if !others.is_empty() && !self.is_auto() {
             return Err(Error::new(
+                format!(
+                    "{} cannot run under the compute-sanitizer that is around these tests: {WHY}",
+                    names(&others)
+                ),
+                "remove the outer sanitizer, which may be a Cargo runner, or leave out --sanitize",
+            ));
+        }
+        Ok(self.leave_out(&others, WHY))
+    }
+
+    /// Looks for the GPU and the sanitizer, and gives those of `tools` that can run.
+    fn tools_on_this_machine(
+        &mut self,
+        run: &Run<'a>,
+        tests: &[TestRef<'a>],
+        tools: &'a [Tool],
+    ) -> Result<&'a [Tool], Error> {
+        let (options, is_auto) = (run.options, self.is_auto());
+        let needs_gpu = options.require_gpu || (!options.tools().is_empty() && !is_auto);
+        let planner = &self.context.planner;
+        let gpu_test = tests
+            .iter()
+            .copied()
+            .find(|test| planner.may_use_gpu(*test));
+        let mut probe = run.probe.clone();
+        if probe.is_none() && (needs_gpu || gpu_test.is_some()) {
+            let job = |test| {
+                Job::new(
+                    test,
+                    Pass::Native,
+                    planner.plan(test, Pass::Native).unwrap_or_default().into(),
+                )
+            };
+            let (found, process) = execute::probe(&self.context, gpu_test.map(job).as_ref())?;
+            (probe, self.spare) = (
+                Some(found),
+                gpu_test.map(|test| test.suite_index).zip(process),
+            );
+        }
+        self.context.planner.probe.clone_from(&probe);
+
+        let missing_tool = (!tools.is_empty())
+            .then(|| self.context.sanitizer().err())
+            .flatten();
+        match (probe, missing_tool) {
+            (Some(Probe::Broken(why)), _) if needs_gpu || gpu_test.is_some() => Err(Error::new(
                 why,
                 "check the driver with nvidia-smi; to run without the GPU, hide it with CUDA_VISIBLE_DEVICES=-1",
-            ));
+            )),
+            (Some(Probe::Absent(why)), missing_tool) if needs_gpu => {
+                let (flag, without) = match options.require_gpu {
+                    true => ("--require-gpu", "leave the flag out"),
+                    false => ("--sanitize", "use --sanitize=auto"),
+                };
+                let also =
+                    missing_tool.map(|error| format!("; also, {}: {}", error.cause, error.fix));
+                Err(Error::new(
+                    format!("{flag} needs a GPU: {why}{}", also.unwrap_or_default()),
+                    format!("run on a machine with one, or {without} to skip what needs it"),
+                ))
+            }
+            (_, Some(error)) if !is_auto => Err(error),
+            (Some(Probe::Absent(why)), _) => Ok(self.leave_out(tools, &why)),
+            (_, Some(error)) => {
+                Ok(self.leave_out(tools, &format!("{}; {}", error.cause, error.fix)))
+            }
+            _ => Ok(tools),
         }
-        (Some(Probe::Absent(why)), _) if needs_gpu => {
-            let (flag, without) = if options.require_gpu {
-                ("--require-gpu", "leave the flag out")
-            } else {
-                ("--sanitize", "use --sanitize=auto")
-            };
-            let also = missing_tool
-                .map(|error| format!("; also, {}: {}", error.cause, error.fix))
-                .unwrap_or_default();
-            return Err(Error::new(
-                format!("{flag} needs a GPU: {why}{also}"),
-                format!("run on a machine with one, or {without} to skip what needs it"),
-            ));
-        }
-        (_, Some(error)) if !is_auto => return Err(error.clone()),
-        (Some(Probe::Absent(why)), _) => leave_out(&mut tools, why),
-        (_, Some(error)) => leave_out(&mut tools, &format!("{}; {}", error.cause, error.fix)),
-        _ => {}
-    }
-    if let Some(Ok(sanitizer)) = sanitizer.filter(|_| !tools.is_empty()) {
-        context
-            .planner
-            .configs()
-            .iter()
-            .try_for_each(|config| config.check_against(&sanitizer, tools))?;
-        context.planner.version = Some(sanitizer.version);
     }
 
-    context.passes = options.passes(tools, run.outer.is_some());
-    if context.passes.is_empty() {
-        let cause = ["--no-native leaves nothing to run".into()]
-            .into_iter()
-            .chain(notes)
-            .collect::<Vec<_>>()
-            .join("; ");
-        return Err(Error::new(
-            cause,
-            "add a --sanitize that this machine can run, or leave out --no-native",
-        ));
+    fn choose_passes(&mut self, tools: &[Tool]) -> Result<(), Error> {
+        let context = &mut self.context;
+        let outer = context.planner.outer.as_ref();
+        let taken_over = outer
+            .and_then(OuterSanitizer::tool_to_take_over)
+            .filter(|_| context.cuda().is_some());
+        context.passes = context.options.passes(tools, outer.is_some());
+        let in_use = [tools, taken_over.as_slice()].concat();
+        if !in_use.is_empty() {
+            let sanitizer = context.sanitizer().map_err(|error| {
+                let cause = format!("the outer sanitizer has no --error-exitcode, and gputest cannot run its tool itself: {}", error.cause);
+                Error::new(cause, "add `--error-exitcode 1` to its flags")
+            })?;
+            context
+                .planner
+                .configs()
+                .iter()
+                .try_for_each(|config| config.check_against(sanitizer, &in_use))?;
+            context.planner.version = Some(sanitizer.version);
+        }
+        if context.passes.is_empty() {
+            self.notes
+                .insert(0, "--no-native leaves nothing to run".into());
+            return Err(Error::new(
+                self.notes.join("; "),
+                "add a --sanitize that this machine can run, or leave out --no-native",
+            ));
+        }
+        Ok(())
     }
-    for suite in run.suites {
-        context
-            .histories
-            .push(History::load(state, &suite.description).or_else(|error| {
-                notes.push(format!(
-                    "no durations are remembered: {}; {}",
-                    error.cause, error.fix
-                ));
-                if options.last_failed {
-                    Err(error)
-                } else {
-                    Ok(History::default())
+
+    /// Refuses an `only` list that matches nothing, and names other patterns that do.
+    fn check_patterns(&mut self, run: &Run<'a>) -> Result<(), Error> {
+        let planner = &self.context.planner;
+        let mut by_file = BTreeMap::<&Path, (&Config, Vec<TestKey<'_>>)>::new();
+        for (suite, config) in run.suites.iter().zip(planner.configs()) {
+            let Some(path) = config.path() else { continue };
+            let (_, tests) = by_file.entry(path).or_insert((config, Vec::new()));
+            tests.extend(suite.description.tests.iter().map(|test| suite.key(test)));
+        }
+        for (path, (config, tests)) in by_file {
+            for pass in &self.context.passes {
+                config.refuse_empty_only(&tests, planner.ruling_pass(*pass), planner.version)?;
+            }
+            let path = path.strip_prefix(run.root).unwrap_or(path).display();
+            let unmatched = if run.is_whole_workspace {
+                config.unmatched_patterns(&tests)
+            } else {
+                Vec::new()
+            };
+            self.notes.extend(
+                unmatched
+                    .into_iter()
+                    .map(|pattern| format!("`{pattern}` in {path} matches nothing")),
+            );
+        }
+        Ok(())
+    }
+
+    fn load_histories(&mut self, run: &Run<'a>, state: &Path) -> Result<(), Error> {
+        for suite in run.suites {
+            let history = match History::load(state, &suite.description) {
+                Ok(history) => history,
+                Err(error) if run.options.last_failed => return Err(error),
+                Err(error) => {
+                    self.notes.push(format!(
+                        "no durations are remembered: {}; {}",
+                        error.cause, error.fix
+                    ));
+                    History::default()
                 }
-            })?);
+            };
+            self.context.histories.push(history);
+        }
+        Ok(())
     }
-    Ok(Prepared {
-        context,
-        prober,
-        notes,
-    })
 }

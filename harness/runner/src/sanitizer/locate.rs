@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const PROGRAM: &str = "compute-sanitizer";
-const OLDEST: Version = Version(2023, 1, 0);
+/// Older versions do not check a child that `posix_spawn` starts, which is how Rust starts one.
+const OLDEST: Version = Version(2023, 2, 0);
 const HOW_TO_GET: &str = "install the CUDA toolkit, run `cargo gputest doctor --install`, or name it with `--sanitizer PATH`";
 
 /// An installed compute-sanitizer.
@@ -118,7 +119,7 @@ impl Sanitizer {
         };
         if version < OLDEST {
             let cause = format!(
-                "{} is version {version}; gputest needs {OLDEST} (CUDA 12.1) or later",
+                "{} is version {version}; gputest needs {OLDEST} (CUDA 12.2) or later",
                 path.display()
             );
             return Err(Error::new(cause, HOW_TO_GET));
@@ -137,7 +138,7 @@ impl Sanitizer {
     }
 
     /// The Sanitizer API library that ships with it.
-    pub fn tracer(&self) -> Option<PathBuf> {
+    pub fn api_library(&self) -> Option<PathBuf> {
         // `bin/compute-sanitizer` may be a link, or a script that starts the real one.
         let real = self.path.canonicalize().ok()?;
         ["", "../compute-sanitizer", "../lib"]

@@ -5,5 +5,5 @@ mod locate;
 pub mod log;
 mod outer;
 
-pub use flags::{Flag, ToolSetup, strict_flags};
+pub use flags::{REPORTING_FLAGS, ToolSetup, common_flags};
 pub use locate::{Sanitizer, install_dir};

@@ -1,5 +1,5 @@
 use super::Sanitizer;
-use crate::model::{Outer, Tool, Version};
+use crate::model::{Flag, Outer, OuterSanitizer, Tool, Version};
 use crate::os::procfs;
 use std::ffi::OsStr;
 use std::path::Path;
@@ -24,7 +24,7 @@ const SWITCHES: &[&str] = &[
     "--xml",
 ];
 
-impl Outer {
+impl OuterSanitizer {
     /// What a command line says, if it starts compute-sanitizer, directly or through an
     /// interpreter or `env`.
     pub fn from_command_line(words: &[impl AsRef<OsStr>]) -> Option<Self> {
@@ -34,63 +34,78 @@ impl Outer {
                 .is_some_and(|stem| stem == "compute-sanitizer")
         };
         let start = words.iter().position(|word| is_sanitizer(word.as_ref()))?;
+        let program = Some(words[start].as_ref().into());
         let mut words = words[start + 1..]
             .iter()
             .map(|word| word.as_ref().to_str().unwrap_or(""))
             .peekable();
-        // Children were not checked by default before 2024.1, and the version is not known here.
-        let mut outer = Self {
-            tool: Some(Tool::Memcheck),
-            ..Self::default()
-        };
-        let mut is_filtered = false;
+        let mut flags = Vec::new();
         // The first word that is no option is the target; the rest are its own.
         while let Some(word) = words.next_if(|word| word.starts_with('-') && *word != "--") {
-            let (flag, value) = match word.split_once('=') {
-                Some((flag, value)) => (flag, Some(value)),
+            let (name, value) = match word.split_once('=') {
+                Some((name, value)) => (name, Some(value)),
                 None if SWITCHES.contains(&word) => {
                     (word, words.next_if(|next| matches!(*next, "yes" | "no")))
                 }
                 None => (word, words.next()),
             };
-            match flag {
-                "--tool" => outer.tool = value.and_then(|name| name.parse().ok()),
-                "--target-processes" => outer.checks_children = value == Some("all"),
-                "--target-processes-filter" => is_filtered = true,
-                "--error-exitcode" => {
-                    outer.fails_on_findings = value.is_some_and(|code| code != "0");
-                    outer.fails_with_255 = value == Some("255");
-                }
-                _ => {}
-            }
+            flags.push(Flag {
+                name: name.into(),
+                value: value.map(String::from),
+            });
         }
+        let value = |name| {
+            flags
+                .iter()
+                .rfind(|flag| flag.name == name)?
+                .value
+                .as_deref()
+        };
+        let exit_code = value("--error-exitcode").and_then(|code| code.parse().ok());
+        let summary = Outer {
+            tool: value("--tool").map_or(Some(Tool::Memcheck), |name| name.parse().ok()),
+            // Children were not checked by default before 2024.1, and the version is not known here.
+            checks_children: value("--target-processes") == Some("all")
+                && value("--target-processes-filter").is_none(),
+            // A process's exit code is one byte.
+            fails_on_findings: exit_code.is_some_and(|code: i32| code % 256 != 0),
+        };
         Some(Self {
-            checks_children: outer.checks_children && !is_filtered,
-            ..outer
+            summary,
+            program,
+            flags,
+            exit_code,
         })
     }
 
-    /// The nearest sanitizer above a process, with its own number.
-    pub fn above(pid: u32) -> Option<(u32, Self)> {
-        std::iter::successors(procfs::parent(pid), |pid| procfs::parent(*pid))
-            .find_map(|pid| Some((pid, Self::from_command_line(&procfs::command_line(pid))?)))
+    /// The nearest sanitizer above a process.
+    pub fn above(pid: u32) -> Option<Self> {
+        let mut ancestors = std::iter::successors(procfs::parent(pid), |pid| procfs::parent(*pid));
+        let (pid, mut outer) = ancestors
+            .find_map(|pid| Some((pid, Self::from_command_line(&procfs::command_line(pid))?)))?;
+        // Its name may have been relative to a folder, or found on a PATH, that is not ours.
+        let program = std::fs::read_link(format!("/proc/{pid}/exe")).ok();
+        outer.program = program
+            .filter(|path| path.ends_with("compute-sanitizer"))
+            .or(outer.program);
+        Some(outer)
     }
 
-    /// The sanitizer that a running process is, if it is one.
-    pub fn from_process(pid: u32) -> Option<Self> {
-        let words = procfs::command_line(pid);
-        let mut outer = Self::from_command_line(&words)?;
-        if !words
+    /// Adds what its version does by default. It starts a process to ask.
+    pub fn with_defaults(mut self) -> Self {
+        if !self
+            .flags
             .iter()
-            .any(|word| word.starts_with("--target-processes"))
+            .any(|flag| flag.name.starts_with("--target-processes"))
         {
-            let program = std::fs::read_link(format!("/proc/{pid}/exe"))
-                .ok()
-                .filter(|path| path.ends_with("compute-sanitizer"));
-            let found = program.and_then(|path| Sanitizer::find(Some(&path)).ok());
-            outer.checks_children = found.is_some_and(|found| found.version >= Version(2024, 1, 0));
+            let found = self
+                .program
+                .as_deref()
+                .and_then(|path| Sanitizer::find(Some(path)).ok());
+            self.summary.checks_children =
+                found.is_some_and(|found| found.version >= Version(2024, 1, 0));
         }
-        Some(outer)
+        self
     }
 }
 
@@ -99,7 +114,7 @@ mod tests {
     use super::*;
 
     fn read(line: &str) -> Option<Outer> {
-        Outer::from_command_line(&line.split(' ').collect::<Vec<_>>())
+        Some(OuterSanitizer::from_command_line(&line.split(' ').collect::<Vec<_>>())?.summary)
     }
 
     #[test]

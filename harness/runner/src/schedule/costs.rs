@@ -1,7 +1,7 @@
 //! What tests cost, as far as the run has shown, and what follows for sharing a GPU.
 
-use super::turn::Lease;
-use crate::model::Trace;
+use super::time_slice::TimeSlice;
+use gputest_monitor::protocol::Activity;
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ const OTHER_SWITCHES_SECONDS: f64 = 0.003;
 const STALL_SECONDS: f64 = 0.05;
 /// A test with at most this many launches and threads spends most of its time in the harness.
 const LIGHT: (u64, u64) = (3, 1 << 14);
-const LONGEST_LEASE_SECONDS: f64 = 10.0;
+const LONGEST_SLICE_SECONDS: f64 = 10.0;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Mean {
@@ -31,7 +31,8 @@ impl Mean {
     }
 }
 
-/// An estimate of the next test's seconds that stalls do not sway and long tests do.
+/// An estimate of the next test's seconds. It is the recent median, which ignores brief stalls, unless
+/// the long tests' mean is higher.
 #[derive(Debug, Clone, Default)]
 pub struct Typical {
     recent: VecDeque<f64>,
@@ -46,7 +47,7 @@ impl Typical {
         if self.recent.len() > RECENT {
             self.recent.pop_front();
         }
-        // Sorting for each of a hundred thousand tests would show.
+        // Sorting after every test would slow down a suite of tiny ones.
         if self.recent.len() < RECENT || (self.long.count as usize).is_multiple_of(8) {
             let mut sorted = Vec::from(self.recent.clone());
             sorted.sort_unstable_by(f64::total_cmp);
@@ -68,7 +69,7 @@ impl Typical {
 #[derive(Debug, Default)]
 pub struct NativeCosts {
     /// By test id.
-    pub traces: HashMap<usize, Trace>,
+    pub activities: HashMap<usize, Activity>,
     /// Each test's seconds beyond its dealings with the GPU, by test id.
     on_host: HashMap<usize, f64>,
     pub typical_on_host: Typical,
@@ -83,15 +84,15 @@ impl NativeCosts {
         &mut self,
         id: usize,
         seconds: f64,
-        trace: Option<&Trace>,
+        activity: Option<&Activity>,
         is_first: bool,
         had_company: bool,
     ) {
-        if let Some(trace) = trace {
-            self.launches.add(trace.profile.launches as f64);
-            self.traces.insert(id, trace.clone());
+        if let Some(activity) = activity {
+            self.launches.add(activity.profile.launches as f64);
+            self.activities.insert(id, activity.clone());
         }
-        let in_driver = trace.map_or(0.0, |trace| trace.driver_micros as f64 / 1e6);
+        let in_driver = activity.map_or(0.0, |activity| activity.driver_micros as f64 / 1e6);
         let on_host = (seconds - in_driver.max(self.cost_of_company(Some(id)))).max(0.0);
         self.on_host.insert(id, on_host);
         if !is_first {
@@ -103,22 +104,22 @@ impl NativeCosts {
     /// The seconds that other contexts at work would add to a test.
     pub fn cost_of_company(&self, id: Option<usize>) -> f64 {
         let own = id
-            .and_then(|id| self.traces.get(&id))
-            .map(|trace| trace.profile.launches as f64);
+            .and_then(|id| self.activities.get(&id))
+            .map(|activity| activity.profile.launches as f64);
         let launches = match (
             own.or(self.launches.get()),
             [0, 1].map(|at| self.by_company[at].get()),
         ) {
             (Some(launches), _) => launches * SWITCH_SECONDS,
-            // With no trace, all there is to go by is how company has slowed the tests so far.
+            // Where the driver is not hooked, all there is to go by is how company has slowed the tests so far.
             (None, [Some(alone), Some(together)]) if together > 3.0 * alone => 3.0 * alone,
             (None, _) => 0.0,
         };
         OTHER_SWITCHES_SECONDS + launches
     }
 
-    /// How long a test keeps the GPU to itself. `typical` is what the tests of its lane take.
-    pub fn lease(&self, id: usize, typical: Option<f64>) -> Lease {
+    /// How long a test keeps the GPU to itself. `typical` is what the tests of its queue take.
+    pub fn time_slice(&self, id: usize, typical: Option<f64>) -> TimeSlice {
         let company = self.cost_of_company(Some(id));
         let typical_on_host = self
             .typical_on_host
@@ -126,26 +127,29 @@ impl NativeCosts {
             .or(typical.map(|seconds| (seconds / 2.0 - company).max(0.0)));
         let is_typically_on_host =
             typical_on_host.is_some_and(|seconds| seconds > OTHER_SWITCHES_SECONDS);
-        let lease = match self.on_host.get(&id) {
+        let seconds = match self.on_host.get(&id) {
             Some(&seconds)
                 if seconds > STALL_SECONDS || (seconds > 0.0 && is_typically_on_host) =>
             {
                 company
             }
             // It is all GPU work, however long a tool makes it: others would gain nothing.
-            Some(_) => LONGEST_LEASE_SECONDS,
+            Some(_) => LONGEST_SLICE_SECONDS,
             None if is_typically_on_host => company,
             None => company + STALL_SECONDS,
         };
-        let is_light = match self.traces.get(&id) {
-            Some(trace) => {
-                trace.profile.launches <= LIGHT.0
-                    && trace.kernels.values().all(|used| used.threads <= LIGHT.1)
+        let is_light = match self.activities.get(&id) {
+            Some(activity) => {
+                activity.profile.launches <= LIGHT.0
+                    && activity
+                        .kernels
+                        .values()
+                        .all(|used| used.threads <= LIGHT.1)
             }
             None => typical.is_some_and(|seconds| seconds < OTHER_SWITCHES_SECONDS / 2.0),
         };
-        Lease {
-            length: Duration::from_secs_f64(lease.min(LONGEST_LEASE_SECONDS)),
+        TimeSlice {
+            length: Duration::from_secs_f64(seconds.min(LONGEST_SLICE_SECONDS)),
             is_light,
         }
     }

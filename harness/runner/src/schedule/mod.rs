@@ -1,11 +1,17 @@
-//! Which worker runs what, and when. Checks that can share a worker wait in one lane. Each worker
-//! has a thread that feeds it; the calling thread decides when another one pays for its start.
+//! Which worker runs what, and when. Jobs that can share a worker wait in one queue. Each worker has a
+//! thread that feeds it and then sees its jobs through their reruns. The calling thread decides when
+//! another worker is worth its start.
 
+mod budget;
 mod costs;
-mod exclusion;
-mod lane;
 mod pool;
+mod queue;
+mod reruns;
+mod reservations;
+mod run_jobs;
 mod serve;
-mod turn;
+mod time_slice;
+mod workers;
 
-pub(crate) use pool::{Message, NOT_RUN, run_checks};
+pub(crate) use pool::Message;
+pub(crate) use run_jobs::run_jobs;

@@ -1,212 +1,230 @@
 //! The thread behind one worker.
 
 use super::pool::{Message, Pool};
-use super::turn::Turn;
-use crate::execute::{Evidence, News, StartFailure, Worker, is_out_of_memory};
+use super::time_slice::GpuTimeSlices;
+use super::workers::Started;
+use crate::decide::{Earlier, mentions_lack_of_memory};
+use crate::execute::{Attempt, End, Unchecked, WorkerEnd};
 use crate::model::Pass;
-use crate::plan::Check;
-use crate::protocol::Outcome;
-use crate::review::{Earlier, Reviewer, Sink};
+use crate::plan::Job;
+use gputest_monitor::protocol::ListedKernels;
 use std::cell::Cell;
 use std::thread;
 
-/// A worker's place in the pool's counts, given back however its thread ends.
+/// A worker's place in the pool's counts. It is given back however the thread ends.
 struct Seat<'p, 'a> {
     pool: &'p Pool<'a>,
-    lane: usize,
+    queue: usize,
     device: usize,
     is_starting: Cell<bool>,
-    is_taking: Cell<bool>,
+    is_taking_jobs: Cell<bool>,
 }
 
 impl Seat<'_, '_> {
-    fn ready(&self, seconds: Option<f64>) {
+    /// The worker has started, in so many seconds, or never will.
+    fn end_start(&self, seconds: Option<f64>) {
         if self.is_starting.replace(false) {
-            let lane = &mut self.pool.lock().lanes[self.lane];
-            lane.starting -= 1;
-            seconds
-                .into_iter()
-                .for_each(|seconds| lane.start.add(seconds));
+            let queue = &mut self.pool.lock().queues[self.queue];
+            queue.starting -= 1;
+            seconds.inspect(|seconds| queue.start.add(*seconds));
         }
     }
 
-    /// The lane may start a replacement while this thread winds its worker up and reviews it.
-    fn leave_lane(&self) {
-        self.ready(None);
-        if self.is_taking.replace(false) {
-            let lane = &mut self.pool.lock().lanes[self.lane];
-            lane.workers -= 1;
-            lane.release(thread::current().id());
-            self.pool.conductor.unpark();
+    /// Lets the queue start a replacement while this thread ends its worker and does the reruns.
+    fn leave_queue(&self) {
+        self.end_start(None);
+        if self.is_taking_jobs.replace(false) {
+            let queue = &mut self.pool.lock().queues[self.queue];
+            queue.workers -= 1;
+            queue.release(thread::current().id());
+            self.pool.main_thread.unpark();
+        }
+    }
+
+    /// The same, unless `--fail-fast` needs this worker's results before any other test starts.
+    fn leave_queue_early(&self) {
+        if !self.pool.context.options.fail_fast {
+            self.leave_queue();
         }
     }
 }
 
 impl Drop for Seat<'_, '_> {
     fn drop(&mut self) {
-        self.leave_lane();
+        self.leave_queue();
         let mut state = self.pool.lock();
-        state.on_device[self.device] -= usize::from(state.lanes[self.lane].like.terms.uses_gpu);
+        state.on_device[self.device] -=
+            usize::from(state.queues[self.queue].like.settings.uses_gpu);
         state.busy -= 1;
-        self.pool.conductor.unpark();
+        self.pool.main_thread.unpark();
     }
 }
 
 impl<'a> Pool<'a> {
-    /// Runs one worker's life.
-    pub(super) fn serve(&self, lane: usize, device: usize) {
+    /// Starts a worker for a queue, feeds it, and reports all its jobs.
+    pub(super) fn serve(&self, queue: usize, device: usize) {
         let seat = Seat {
             pool: self,
-            lane,
+            queue,
             device,
             is_starting: true.into(),
-            is_taking: true.into(),
+            is_taking_jobs: true.into(),
         };
-        let Some(like) = self.lock().lanes[lane].checks().next().cloned() else {
+        let Some(like) = self.lock().queues[queue].jobs().next().cloned() else {
             return;
         };
-        let reviewer = Reviewer {
-            context: self.context,
+        let born = self.context.now();
+        let can_use_spare =
+            !like.has_log() && like.settings.uses_gpu && like.setup().env.is_empty();
+        let spare = self
+            .lock()
+            .spare
+            .take_if(|(suite, _)| can_use_spare && *suite == like.test.suite_index);
+        let jobs = match like.is_preloaded() {
+            true => self.lock().queues[queue].promise(thread::current().id()),
+            false => vec![like.clone()],
+        };
+        let is_needless = || self.lock().queues[queue].is_empty();
+        match self.start_worker(
+            &jobs,
             device,
-            confirmations: &self.confirmations[&like.pass],
-        };
-        let Err(StartFailure::Failed(why)) = self.serve_worker(&seat, &like, &reviewer) else {
-            return;
-        };
+            spare.map(|(_, process)| process),
+            None,
+            &is_needless,
+        ) {
+            Ok(started) => {
+                seat.end_start(Some(self.context.now() - born));
+                self.feed(&seat, started, &like);
+            }
+            Err(End::NotRun(why)) => self.fail_to_start(&seat, why),
+            Err(_) => {}
+        }
+    }
+
+    fn fail_to_start(&self, seat: &Seat<'_, 'a>, why: Unchecked) {
         let mut state = self.lock();
         let others = state.on_device.iter().sum::<usize>().saturating_sub(1);
-        if is_out_of_memory(&why) && others > 0 {
+        if others > 0
+            && matches!(&why, Unchecked::Refused(error) if mentions_lack_of_memory(&error.cause))
+        {
             state.most_gpu_workers = others;
             return;
         }
-        // Every further worker of this lane would fail the same way.
-        let stranded = state.lanes[lane].drain();
+        // Every further worker of this queue would fail in the same way.
+        let stranded = state.queues[seat.queue].drain();
         drop(state);
-        reviewer.conclude_not_run(stranded.into_iter().map(|(check, _)| check), &why, self);
+        let attempts = stranded
+            .into_iter()
+            .map(|(job, _)| Attempt::not_started(job, End::NotRun(why.clone())));
+        self.conclude(
+            WorkerEnd {
+                attempts: attempts.collect(),
+                ..WorkerEnd::default()
+            },
+            &[],
+            seat.device,
+        );
     }
 
-    fn serve_worker(
-        &self,
-        seat: &Seat<'_, 'a>,
-        like: &Check<'a>,
-        reviewer: &Reviewer<'a>,
-    ) -> Result<(), StartFailure> {
-        let (context, born) = (self.context, self.context.now());
-        let fits =
-            like.pass == Pass::Native && like.terms.uses_gpu && like.terms.setup.env.is_empty();
-        let prober = self
-            .lock()
-            .prober
-            .take_if(|(suite, _)| fits && *suite == like.test.suite_index)
-            .map(|(_, prober)| prober);
-        let us = thread::current().id();
-        let checks = if like.is_libtest() {
-            self.lock().lanes[seat.lane].promise(us)
-        } else {
-            vec![like.clone()]
-        };
-        let mut worker = Worker::start(context, &checks, seat.device, prober, &|| {
-            self.lock().lanes[seat.lane].is_empty()
-        })?;
-        seat.ready(Some(context.now() - born));
-        let mut earlier: Vec<Earlier<'a>> = Vec::new();
-        while let Some((check, remembered)) = worker
-            .is_fit()
-            .then(|| self.lock().lanes[seat.lane].take(us, |check| worker.can_run(check)))
-            .flatten()
-        {
-            let times_gpu = context.times_gpu(check.test.id) == Some(true);
-            let check = if times_gpu {
-                check.with(|terms| terms.exclusive = true)
-            } else {
-                check
-            };
-            let had_gpu = worker.may_use_gpu();
-            let turn = (check.terms.uses_gpu && had_gpu).then(|| self.take_turn(seat, &check));
-            self.tell(Message::Started(check.clone()));
-            worker.run(check.clone(), &|news| {
-                let lane = &mut self.lock().lanes[seat.lane];
-                match news {
-                    News::Began => lane.expect(context.now(), 2.0 * remembered.unwrap_or(0.0)),
-                    News::HeldUp => lane.excuse(context.now()),
-                }
-            });
-            let (Some(evidence), has_gpu) = (worker.last(), worker.may_use_gpu()) else {
+    fn feed(&self, seat: &Seat<'_, 'a>, mut started: Started<'_, 'a>, like: &Job<'a>) {
+        // A result waits for the end of the log, and a rerun for a device that it can open.
+        let holds_results = like.has_log() || self.takes_one_process();
+        let (mut earlier, mut held) = (Vec::new(), Vec::new());
+        while started.worker.is_fit() {
+            let can_run = |job: &Job<'a>| started.worker.can_run(job);
+            let Some((job, remembered)) =
+                self.lock().queues[seat.queue].take(thread::current().id(), can_run)
+            else {
                 break;
             };
-            turn.inspect(|turn| turn.pause());
-            let (seconds, has_failed) = (
-                evidence.seconds,
-                evidence
-                    .done()
-                    .is_none_or(|done| matches!(done.outcome, Outcome::Failed(_))),
-            );
+            let had_cuda = started.worker.uses_cuda();
+            let slices =
+                (job.settings.uses_gpu && had_cuda).then(|| self.take_time_slice(seat, &job));
+            self.tell(Message::Started(job.clone()));
+            let attempt = started.run(job, Some((seat.queue, 2.0 * remembered.unwrap_or(0.0))));
+            slices.inspect(|slices| slices.end_test());
+
+            let uses_cuda = started.worker.uses_cuda();
+            let paid_for_set_up = earlier.is_empty() || uses_cuda != had_cuda;
             self.learn(
-                seat.lane,
-                evidence,
-                earlier.is_empty() || has_gpu != had_gpu,
+                seat.queue,
+                &attempt,
+                paid_for_set_up,
                 remembered.is_some(),
+                uses_cuda,
             );
-            self.lock().lanes[seat.lane].is_off_gpu &= !has_gpu;
-            if !worker.is_fit() && !context.options.fail_fast {
-                seat.leave_lane();
+            if !started.worker.is_fit() {
+                seat.leave_queue_early();
             }
-            if let Some((evidence, session)) = (check.pass == Pass::Native)
-                .then(|| worker.take_last())
-                .flatten()
-            {
-                reviewer.conclude_native(&evidence, session, &earlier, self);
-            } else if has_failed && context.options.fail_fast {
-                break;
+            let ran = Earlier {
+                job: attempt.job.clone(),
+                seconds: attempt.seconds,
+            };
+            if holds_results {
+                held.push(attempt);
+            } else {
+                self.conclude(
+                    WorkerEnd {
+                        attempts: vec![attempt],
+                        ..WorkerEnd::default()
+                    },
+                    &earlier,
+                    seat.device,
+                );
             }
-            earlier.push((check, seconds));
+            earlier.push(ran);
         }
-        if !context.options.fail_fast {
-            seat.leave_lane();
-        }
-        let mut session = worker.finish();
-        if let Some(problem) = session.problem.take_if(|_| like.pass == Pass::Native) {
-            self.problem(format!("{}: {problem}", like.test.suite.description.binary));
-        }
-        reviewer.conclude(session, self);
-        Ok(())
+        seat.leave_queue_early();
+        let mut end = started.finish(held);
+        self.report_bad_exit(like, &mut end);
+        self.conclude(end, &earlier, seat.device);
     }
 
-    /// Waits for the GPU, and gives the turn to hand on afterwards.
-    fn take_turn(&self, seat: &Seat<'_, 'a>, check: &Check<'a>) -> &Turn {
+    /// Waits for the worker's turn at the GPU.
+    fn take_time_slice(&self, seat: &Seat<'_, 'a>, job: &Job<'a>) -> &GpuTimeSlices {
         let state = self.lock();
-        let lease = state.costs[check.test.suite_index]
-            .lease(check.test.id, state.lanes[seat.lane].typical());
+        let slice = state.suites[job.test.suite_index]
+            .costs
+            .time_slice(job.test.id, state.queues[seat.queue].typical());
         drop(state);
-        self.turns[seat.device].take(lease, || self.context.interrupted().is_some());
-        &self.turns[seat.device]
+        self.time_slices[seat.device].take(slice, || self.context.interrupted().is_some());
+        &self.time_slices[seat.device]
     }
 
-    /// Keeps what a finished test tells about the rest of the run.
-    fn learn(&self, index: usize, evidence: &Evidence<'a>, is_first: bool, is_remembered: bool) {
-        let (check, options) = (&evidence.check, self.context.options);
-        let trace = evidence.done().and_then(|done| done.trace.as_ref());
-        if let Some(trace) = trace.filter(|_| options.unlaunched) {
-            self.tell(Message::Kernels(
-                trace.loaded.clone(),
-                trace.kernels.keys().cloned().collect(),
-            ));
+    /// Keeps what a first attempt tells about the rest of the run.
+    fn learn(
+        &self,
+        queue: usize,
+        attempt: &Attempt<'a>,
+        paid_for_set_up: bool,
+        is_remembered: bool,
+        uses_cuda: bool,
+    ) {
+        let job = &attempt.job;
+        self.budget.add_first_run(attempt.seconds);
+        if let Some(done) = attempt
+            .done()
+            .filter(|done| done.listed_kernels != ListedKernels::default())
+        {
+            self.tell(Message::Kernels(done.listed_kernels.clone()));
         }
         let mut state = self.lock();
-        let lane = &mut state.lanes[index];
-        match (is_first, is_remembered) {
-            (true, false) => lane.first.add(evidence.seconds),
-            (false, false) => lane.measured.add(evidence.seconds),
+        let queue = &mut state.queues[queue];
+        match (paid_for_set_up, is_remembered) {
+            (true, false) => queue.first.add(attempt.seconds),
+            (false, false) => queue.measured.add(attempt.seconds),
             (_, true) => {}
         }
-        lane.relax();
-        let had_company = lane.workers - lane.starting > 1;
-        if check.pass == Pass::Native && check.terms.uses_gpu {
-            state.costs[check.test.suite_index].add(
-                check.test.id,
-                evidence.seconds,
-                trace,
-                is_first,
+        queue.test_ended();
+        queue.is_off_gpu &= !uses_cuda;
+        let had_company = queue.workers - queue.starting > 1;
+        if job.setup().checker == Pass::Native && job.settings.uses_gpu {
+            let costs = &mut state.suites[job.test.suite_index].costs;
+            costs.add(
+                job.test.id,
+                attempt.seconds,
+                attempt.activity(),
+                paid_for_set_up,
                 had_company,
             );
         }

@@ -10,11 +10,13 @@ pub struct Findings {
     /// The first record of each place, with the counts of all.
     places: Vec<Record>,
     unlisted: Vec<Finding>,
-    echo: Option<Box<Finding>>,
+    /// The first call that failed because the context had faulted, with the count of all.
+    follow_on_error: Option<Box<Finding>>,
     assertion: Option<Assertion>,
 }
 
-fn same_place(a: &Finding, b: &Finding) -> bool {
+/// Whether two findings are one bug.
+pub fn same_place(a: &Finding, b: &Finding) -> bool {
     let other_line = |finding: &Finding| finding.other_access.as_ref().map(|at| at.line);
     let lines = match a.kind {
         // The tool reports a race from either end.
@@ -40,8 +42,15 @@ impl Findings {
         if let Some(at) = on_host.then(|| record.backtrace.caller()).flatten() {
             (finding.file, finding.line) = (Some(at.file), Some(at.line));
         }
-        if record.is_echo {
-            self.echo.get_or_insert_with(|| Box::new(record.finding));
+        if record.is_follow_on_error {
+            let count = finding.count;
+            let first = self.follow_on_error.get_or_insert_with(|| {
+                Box::new(Finding {
+                    count: 0,
+                    ..record.finding
+                })
+            });
+            first.count = first.count.saturating_add(count);
         } else if let Some(first) = self
             .places
             .iter_mut()
@@ -84,13 +93,37 @@ impl Findings {
     pub fn absorb(&mut self, other: Self) {
         other.places.into_iter().for_each(|record| self.add(record));
         self.unlisted.extend(other.unlisted);
-        self.echo = self.echo.take().or(other.echo);
+        if let Some(finding) = other.follow_on_error {
+            self.add(Record {
+                is_follow_on_error: true,
+                ..Record::from(*finding)
+            });
+        }
     }
 
-    /// Keeps the places that `keep` accepts.
-    pub fn retain(&mut self, keep: impl Fn(&Finding) -> bool) {
-        self.places.retain(|record| keep(&record.finding));
-        self.unlisted.retain(&keep);
+    /// Removes the places that `chosen` accepts, and gives them.
+    pub fn split_off(&mut self, chosen: impl Fn(&Finding) -> bool) -> Self {
+        Self {
+            places: self
+                .places
+                .extract_if(.., |record| chosen(&record.finding))
+                .collect(),
+            unlisted: self
+                .unlisted
+                .extract_if(.., |finding| chosen(finding))
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether any place is of a kind that `chosen` accepts.
+    pub fn has(&self, chosen: impl Fn(Kind) -> bool) -> bool {
+        self.places.iter().any(|record| chosen(record.finding.kind))
+    }
+
+    /// Whether it has no record at all.
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty() && self.follow_on_error.is_none()
     }
 
     /// The first record of each place.
@@ -98,24 +131,16 @@ impl Findings {
         &self.places
     }
 
-    /// The count of the records at the place of `finding`.
-    pub fn count_at(&self, finding: &Finding) -> u64 {
-        self.places
-            .iter()
-            .find(|record| same_place(&record.finding, finding))
-            .map_or(0, |record| record.finding.count)
-    }
-
     /// Whether a call failed because the context had faulted.
     pub fn saw_fault(&self) -> bool {
-        self.echo.is_some()
+        self.follow_on_error.is_some()
     }
 
-    /// The findings, each given to `annotate` with its first record. A fault's echoes are dropped,
-    /// and so are the leaks after it, since nothing can be freed any more.
-    pub fn finish(&self, annotate: impl Fn(&mut Finding, &Record)) -> Vec<Finding> {
+    /// One record for each bug, with its final wording. The errors that follow a fault are one record.
+    pub fn merged(&self) -> Vec<Record> {
         let describe = |record: &Record| {
-            let mut finding = record.finding.clone();
+            let mut record = record.clone();
+            let finding = &mut record.finding;
             if finding.kind == Kind::Leak && finding.count > 1 {
                 finding.message = format!("Leaked {} in all", counted(record.bytes, "byte"));
             }
@@ -128,33 +153,28 @@ impl Findings {
                 finding
                     .kernel
                     .get_or_insert_with(|| assertion.function.clone());
-                (finding.file, finding.line) = (
-                    Some(assertion.location.file.clone()),
-                    Some(assertion.location.line),
-                );
+                finding.file = Some(assertion.location.file.clone());
+                finding.line = Some(assertion.location.line);
             }
-            annotate(&mut finding, record);
-            finding
+            record
         };
-        let mut findings: Vec<_> = self
-            .places
-            .iter()
-            .map(describe)
-            .chain(self.unlisted.iter().cloned())
-            .collect();
-        if let Some(echo) = &self.echo {
-            findings.retain(|finding| finding.kind != Kind::Leak);
-            if findings
-                .iter()
-                .all(|finding| finding.kind == Kind::ApiError)
-            {
-                // Nothing else tells of the fault. It is not an API error that a test could allow.
-                findings.push(Finding {
-                    kind: Kind::Other,
-                    ..Finding::clone(echo)
-                });
-            }
-        }
-        findings
+        let unlisted = self.unlisted.iter().cloned().map(Record::from);
+        let mut records: Vec<_> = self.places.iter().map(describe).chain(unlisted).collect();
+        // If nothing else tells of the fault, those errors must, and not as a kind that a test can allow.
+        let is_explained = self.has(|kind| !matches!(kind, Kind::ApiError | Kind::Leak));
+        records.extend(self.follow_on_error.as_deref().map(|first| Record {
+            is_follow_on_error: is_explained,
+            ..Record::from(Finding {
+                kind: Kind::Other,
+                ..first.clone()
+            })
+        }));
+        records
+    }
+
+    /// Whether `record`, which is one of [`Self::merged`], only follows from a fault. Every call fails
+    /// after one, so nothing can be freed either.
+    pub fn follows_from_fault(&self, record: &Record) -> bool {
+        record.is_follow_on_error || (self.saw_fault() && record.finding.kind == Kind::Leak)
     }
 }

@@ -1,6 +1,6 @@
 use super::numbers;
 use crate::model::Location;
-use gputest_watch::marks::{OWN_FRAME, SLOT_FRAME};
+use gputest_monitor::marks::{OWN_FRAME, SLOT_FRAME};
 use std::borrow::Cow;
 
 /// `file:line`, where the file may hold colons and spaces.
@@ -106,10 +106,30 @@ fn plain_name(signature: &str) -> String {
 /// One place in host code.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostFrame<'a> {
-    /// The function. Rust names are demangled as far as their paths.
+    /// The function. Rust names are demangled.
     pub function: Cow<'a, str>,
     /// Its line, where the binary has debug info.
     pub location: Option<Location>,
+}
+
+/// A Rust name as its source spells it. The tool prints one mangled, or with only its path taken apart.
+fn demangle(function: &str) -> Cow<'_, str> {
+    let is_hash = |part: &str| part.len() == 17 && part.starts_with('h');
+    let mangled = match function.contains('$') || function.rsplit("::").next().is_some_and(is_hash)
+    {
+        true => {
+            let parts: String = function
+                .split("::")
+                .map(|part| format!("{}{part}", part.len()))
+                .collect();
+            Cow::Owned(format!("_ZN{parts}E"))
+        }
+        false => Cow::Borrowed(function),
+    };
+    let name = [function, &mangled]
+        .into_iter()
+        .find_map(|name| rustc_demangle::try_demangle(name).ok());
+    name.map_or(function.into(), |name| format!("{name:#}").into())
 }
 
 impl<'a> HostFrame<'a> {
@@ -119,22 +139,15 @@ impl<'a> HostFrame<'a> {
             Some((function, place)) => (function, location(place)),
             None => file_first(text),
         };
-        let function = match rustc_demangle::try_demangle(function) {
-            Ok(name) => format!("{name:#}").into(),
-            Err(_) if function.contains('$') => function
-                .trim_start_matches("_$LT$")
-                .replace("..", "::")
-                .into(),
-            Err(_) => function.into(),
-        };
+        let function = demangle(function);
         Self { function, location }
     }
 
     /// Whether it has a line, and is not the language's or a harness's own.
-    fn is_programs(&self) -> bool {
+    pub fn is_programs(&self) -> bool {
         const CRATES: &[&str] = &[
             "gputest::",
-            "gputest_watch::",
+            "gputest_monitor::",
             "std::",
             "core::",
             "alloc::",
@@ -173,16 +186,6 @@ impl<'a> HostFrame<'a> {
                 .as_ref()
                 .is_some_and(|at| !folders.iter().any(|folder| at.file.contains(folder)))
     }
-
-    /// The path of a Rust function without its crate, hash and closures: a test's name, if it is one.
-    pub fn path_in_crate(&self) -> Option<&str> {
-        let path = self.function.split_once("::")?.1;
-        let path = path
-            .rsplit_once("::h")
-            .filter(|(_, hash)| hash.len() == 16 && hash.bytes().all(|b| b.is_ascii_hexdigit()))
-            .map_or(path, |(path, _)| path);
-        path.split("::{").next()?.split("::_$u7b$").next()
-    }
 }
 
 /// A record's host frames, innermost first. They are most of a log, so they are read on demand.
@@ -220,8 +223,8 @@ impl Backtrace {
             .reduce(|slot, digit| slot.saturating_mul(16).saturating_add(digit))
     }
 
-    /// Whether the worker itself made the call.
-    pub fn is_workers_own(&self) -> bool {
+    /// Whether the monitor itself made the call.
+    pub fn is_monitors_own(&self) -> bool {
         self.0.contains(OWN_FRAME)
     }
 
@@ -279,9 +282,13 @@ mod tests {
         );
         assert_eq!(backtrace.caller(), Some(Location::new("tests/a.rs", 27)));
         assert_eq!(backtrace.slot(), Some(0x1a));
+        let names: Vec<_> = backtrace.frames().map(|frame| frame.function).collect();
         assert_eq!(
-            backtrace.frames().nth(2).unwrap().path_in_crate(),
-            Some("vector::adds")
+            names[1..3],
+            [
+                "<cudarc::driver::Args as Launch>::launch",
+                "suite::vector::adds::{{closure}}"
+            ]
         );
     }
 }

@@ -9,7 +9,7 @@ mod parser;
 mod reading;
 mod record;
 
-pub use findings::Findings;
+pub use findings::{Findings, same_place};
 pub use frames::{Backtrace, HostFrame};
 pub use parser::{Entry, Parser, Source};
 pub use reading::Reading;

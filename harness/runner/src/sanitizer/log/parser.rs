@@ -332,6 +332,11 @@ fn is_trouble(headline: &str) -> bool {
         "not printed",
         "overflow of tracked",
         "maximum number of",
+        "will be disabled",
+        "are disabled",
+        "failure to track",
+        "have been dropped",
+        "buffer overflow",
     ];
     let headline = headline.to_lowercase();
     SIGNS.iter().any(|sign| headline.contains(sign))

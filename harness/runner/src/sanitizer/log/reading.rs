@@ -42,7 +42,11 @@ impl Reading {
             }
             log.consume(length);
         }
-        let findings = findings.finish(|_, _| {});
+        let bugs = findings
+            .merged()
+            .into_iter()
+            .filter(|record| !findings.follows_from_fault(record));
+        let findings: Vec<_> = bugs.map(|record| record.finding).collect();
         problems.extend(parser.incomplete());
         if parser.target_failed() && findings.is_empty() {
             problems.push(

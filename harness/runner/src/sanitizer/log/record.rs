@@ -1,9 +1,7 @@
 use super::frames::{Backtrace, DeviceFrame};
 use super::numbers;
 use crate::model::{Finding, Kind, Location};
-
-/// The errors that a faulted context returns from every later call. Both APIs number them alike.
-const STICKY: &[u64] = &[700, 702, 710, 714, 715, 716, 717, 718, 719];
+use gputest_monitor::sys::driver::Code;
 
 /// The headlines for a copy or a fill of pooled memory that is not ordered with its allocation or its free.
 pub(super) const UNORDERED_CALLS: [&str; 2] = ["Use-before-alloc", "Use-after-free"];
@@ -16,15 +14,32 @@ pub struct Record {
     /// Where the host was.
     pub backtrace: Backtrace,
     /// Whether it only repeats that the context has faulted.
-    pub is_echo: bool,
+    pub is_follow_on_error: bool,
     /// Whether it is about a host call, and not about a kernel.
     pub on_host: bool,
     /// The size of a leak.
     pub bytes: u64,
+    /// The address of a leak, as the allocation returned it.
+    pub address: Option<u64>,
     /// Whether a device frame is in the toolkit's cooperative groups.
     pub in_cooperative_groups: bool,
     /// Whether the names in its backtrace may be those of another record.
     pub is_doubtful: bool,
+}
+
+impl From<Finding> for Record {
+    fn from(finding: Finding) -> Self {
+        Self {
+            finding,
+            backtrace: Backtrace::default(),
+            is_follow_on_error: false,
+            on_host: false,
+            bytes: 0,
+            address: None,
+            in_cooperative_groups: false,
+            is_doubtful: false,
+        }
+    }
 }
 
 impl Record {
@@ -58,21 +73,25 @@ impl Record {
         let code = headline
             .split_once("(error ")
             .and_then(|(_, rest)| numbers::leading(rest));
-        let is_echo = kind == Kind::ApiError
-            && (code.is_some_and(|code| STICKY.contains(&code))
+        let is_follow_on_error = kind == Kind::ApiError
+            && (code.is_some_and(|code| Code(code as i32).is_fault())
                 || headline.contains("Sticky error"));
         let bytes = headline
             .strip_prefix("Leaked ")
             .and_then(numbers::leading)
             .unwrap_or(0);
+        let address = headline
+            .split(' ')
+            .find_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
         let on_host =
             finding.kernel.is_none() && finding.line.is_none() && kind != Kind::DeviceAssert;
         Self {
             finding,
             backtrace,
-            is_echo,
+            is_follow_on_error,
             on_host,
             bytes,
+            address: address.filter(|_| kind == Kind::Leak),
             in_cooperative_groups: body.contains("cooperative_groups"),
             is_doubtful: false,
         }

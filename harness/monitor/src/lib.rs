@@ -1,0 +1,30 @@
+//! The part of gputest that runs inside every worker, whatever its test framework. It marks where
+//! each test begins and ends, waits for the test's work, and records what it did on the GPU.
+//!
+//! gputest's own harness links this crate. For other frameworks, `build.rs` compiles it again as a
+//! shared library that `cargo gputest` preloads. That build has only the standard library.
+//!
+//! This crate is an internal of `gputest` and changes with it. Tests depend on `gputest`.
+#![allow(missing_docs, reason = "nothing here is for users")]
+
+pub mod attachment;
+pub mod devices;
+pub mod marks;
+#[cfg(unix)]
+pub mod monitor;
+pub mod preload;
+pub mod protocol;
+pub mod sys;
+mod wire;
+
+#[cfg(target_os = "linux")]
+mod activity;
+#[cfg(target_os = "linux")]
+mod observer;
+#[cfg(all(unix, not(target_os = "linux")))]
+#[path = "no_observer.rs"]
+mod observer;
+#[cfg(target_os = "linux")]
+mod preloaded;
+#[cfg(target_os = "linux")]
+mod threads;

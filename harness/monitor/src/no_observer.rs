@@ -1,0 +1,29 @@
+//! The observer for systems other than Linux, which have no sanitizer and no `/proc`.
+
+use crate::devices::Devices;
+use crate::protocol::{Done, Health, Settings};
+
+pub struct Observer;
+
+impl Observer {
+    pub fn start(_: &Settings, _: bool, _: fn()) -> Self {
+        Self
+    }
+    pub fn hook_driver(&self) -> Option<String> {
+        None
+    }
+    pub fn begin_test(&self, _: usize) {}
+    pub fn wait_for_threads(&self) -> usize {
+        0
+    }
+    pub fn wait_before_exit(&self) -> bool {
+        false
+    }
+    pub fn check(&self, devices: &Devices) -> Health {
+        devices.check_all(&[])
+    }
+    pub fn end_test(&self, _: &mut Done) {}
+    pub fn may_have_started_driver(&self) -> bool {
+        true
+    }
+}

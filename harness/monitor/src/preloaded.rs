@@ -1,0 +1,269 @@
+//! Makes a worker of a test binary that knows nothing of gputest. The monitor reads the framework's
+//! report as the main thread writes it, and holds that thread between tests. A test cannot print a
+//! verdict for itself, because its output does not go to the report.
+
+use crate::devices::Devices;
+use crate::marks;
+use crate::monitor::{Harness, Monitor, Next, Refusal};
+use crate::preload::{ENTRY_VARIABLE, REPORT_FILE, TARGET_VARIABLE};
+use crate::protocol::{BodyResult, Boundaries, Done, Health, Reply, Request};
+use crate::sys::driver::Driver;
+use crate::sys::environment::set_variable;
+use crate::sys::{exit, spawn, streams};
+use std::ffi::{OsStr, c_int};
+use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{env, io, process};
+
+const STDOUT: c_int = 1;
+
+enum Phase {
+    BeforeTests,
+    /// With the test's slot, and what its thread found as it returned.
+    Running(usize, Health),
+    /// The framework has reported the test, and has yet to print its progress.
+    Reported(Box<Done>),
+    /// The process must exit before the framework starts its next test.
+    Stopping,
+    Over,
+}
+
+struct Preloaded {
+    monitor: &'static Monitor,
+    boundaries: Boundaries,
+    main_thread: usize,
+    /// The worker's stdout. A test may point the descriptor elsewhere.
+    output: File,
+    report_descriptor: OnceLock<c_int>,
+    report_line: Mutex<Vec<u8>>,
+    phase: Mutex<Phase>,
+    /// Set while the main thread runs our code, which writes and starts threads too.
+    is_in_monitor: AtomicBool,
+    devices: OnceLock<Devices>,
+}
+
+static PRELOADED: OnceLock<Preloaded> = OnceLock::new();
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn is_same_file(a: impl AsRef<Path>, b: impl AsRef<Path>) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    identity(a.as_ref()).is_some_and(|a| Some(a) == identity(b.as_ref()))
+}
+
+/// Gives the tests and their children the environment that `cargo test` would.
+fn remove_our_variables() {
+    let [entry, all] =
+        [ENTRY_VARIABLE, "LD_PRELOAD"].map(|name| env::var_os(name).unwrap_or_default());
+    let libraries = all.as_bytes().split(|byte| *byte == b':');
+    let others = Vec::from_iter(libraries.filter(|other| *other != entry.as_bytes())).join(&b':');
+    set_variable(
+        "LD_PRELOAD".as_ref(),
+        (!others.is_empty()).then(|| OsStr::from_bytes(&others)),
+    );
+    set_variable(ENTRY_VARIABLE.as_ref(), None);
+    set_variable(TARGET_VARIABLE.as_ref(), None);
+}
+
+/// Runs before `main`, in every process that loads the library.
+pub fn begin() -> Option<()> {
+    let has_socket = fs::metadata("/proc/self/fd/0")
+        .ok()?
+        .file_type()
+        .is_socket();
+    (has_socket && is_same_file(env::var_os(TARGET_VARIABLE)?, "/proc/self/exe")).then_some(())?;
+    remove_our_variables();
+    let monitor = Monitor::connect().ok()?;
+    let settings = &monitor.settings;
+
+    // Through a Cargo runner's own pipe, a test's output would arrive after its result.
+    let pipe = settings
+        .output_pipe
+        .iter()
+        .find(|pipe| !is_same_file(pipe, "/proc/self/fd/1"));
+    if let Some(pipe) = pipe.and_then(|pipe| File::options().write(true).open(pipe).ok()) {
+        let _ = streams::redirect(STDOUT, &pipe).and_then(|()| streams::redirect(2, &pipe));
+    }
+    let output = io::stdout().as_fd().try_clone_to_owned().ok()?.into();
+    let preloaded = PRELOADED.get_or_init(|| Preloaded {
+        monitor,
+        boundaries: settings.boundaries.clone().unwrap_or_default(),
+        main_thread: spawn::current_thread(),
+        output,
+        report_descriptor: OnceLock::new(),
+        report_line: Mutex::default(),
+        phase: Mutex::new(Phase::BeforeTests),
+        is_in_monitor: AtomicBool::new(false),
+        devices: OnceLock::new(),
+    });
+    if settings.boundaries.is_none() {
+        // The supervisor only wants to see that we got in, and what is above this process.
+        let _ = monitor.next_test(preloaded);
+    }
+    if preloaded.boundaries.has_thread_per_test {
+        spawn::wrap_threads(slot_of_new_thread, run_test_thread);
+    }
+    Some(())
+}
+
+/// Calls `act` if the framework's main thread is running its own code.
+fn on_main_thread<T>(act: impl FnOnce(&'static Preloaded) -> Option<T>) -> Option<T> {
+    let preloaded = PRELOADED
+        .get()
+        .filter(|it| it.main_thread == spawn::current_thread())?;
+    if Monitor::get().is_none() || preloaded.is_in_monitor.swap(true, Ordering::AcqRel) {
+        return None;
+    }
+    let answer = act(preloaded);
+    preloaded.is_in_monitor.store(false, Ordering::Release);
+    answer
+}
+
+/// Hears of every successful `write` of the process.
+pub fn after_write(descriptor: c_int, bytes: &[u8]) {
+    on_main_thread(|preloaded| {
+        let is_report = preloaded.is_report(descriptor);
+        if is_report {
+            preloaded.read_report(bytes);
+        }
+        let prints_progress = preloaded.boundaries.prints_progress;
+        let is_progress = if prints_progress {
+            descriptor == STDOUT
+        } else {
+            is_report
+        };
+        (is_progress && bytes.ends_with(b"\n")).then(|| preloaded.between_tests())
+    });
+}
+
+fn slot_of_new_thread() -> Option<usize> {
+    on_main_thread(|preloaded| {
+        let phase = lock(&preloaded.phase);
+        if let Phase::Running(slot, _) = *phase {
+            return Some(slot);
+        }
+        let is_stopping = matches!(*phase, Phase::Stopping);
+        drop(phase);
+        is_stopping.then(|| process::exit(0))
+    })
+}
+
+fn run_test_thread(slot: usize, body: &mut dyn FnMut()) {
+    let Some(preloaded) = PRELOADED.get() else {
+        return body();
+    };
+    let monitor = preloaded.monitor;
+    let has_our_tool = monitor.settings.tool.is_some();
+    marks::in_slot(has_our_tool.then_some(slot), body);
+
+    // The context may be gone, and someone else's sanitizer would fail the run for our failed call.
+    let may_check = Monitor::get().is_some() && (has_our_tool || !monitor.is_attached);
+    let found = preloaded
+        .devices()
+        .filter(|_| may_check)
+        .map(Devices::check_current);
+    if let (Some(found), Phase::Running(_, health)) = (found, &mut *lock(&preloaded.phase)) {
+        *health = found;
+    }
+}
+
+impl Preloaded {
+    fn is_report(&self, descriptor: c_int) -> bool {
+        match self.report_descriptor.get() {
+            Some(known) => *known == descriptor,
+            None => {
+                descriptor > 2
+                    && is_same_file(format!("/proc/self/fd/{descriptor}"), REPORT_FILE)
+                    && self.report_descriptor.set(descriptor).is_ok()
+            }
+        }
+    }
+
+    /// The test is observed here, and not in `between_tests`, where the main thread may hold the
+    /// lock of stdout: a thread that prints would look idle.
+    fn read_report(&self, bytes: &[u8]) {
+        let mut line = lock(&self.report_line);
+        line.extend_from_slice(bytes);
+        if !line.ends_with(b"\n") {
+            return;
+        }
+        let line = String::from_utf8_lossy(&std::mem::take(&mut *line)).into_owned();
+        let health = match &*lock(&self.phase) {
+            Phase::Running(_, health) if line.starts_with(&self.boundaries.result_prefix) => {
+                health.clone()
+            }
+            _ => return,
+        };
+        let mut done = self
+            .monitor
+            .observe(self, BodyResult::Reported(line), health);
+        // Keeping the context saves each later test from making one. A fault outlives a test's own.
+        let devices = self.devices().filter(|_| done.health == Health::Good);
+        let refusal = devices.and_then(|devices| devices.open_first().err());
+        if let Some(code) = refusal.filter(|code| code.is_fault()) {
+            done.health = Health::Faulted(code.to_string());
+        }
+        let _ = streams::redirect(STDOUT, &self.output);
+        *lock(&self.phase) = Phase::Reported(Box::new(done));
+    }
+
+    /// Reports the test that has ended, if any, and waits for the supervisor.
+    fn between_tests(&self) {
+        let mut phase = lock(&self.phase);
+        let sent = match &mut *phase {
+            Phase::BeforeTests => Ok(()),
+            Phase::Reported(done) => self.monitor.send(&Reply::Done(std::mem::take(done))),
+            _ => return,
+        };
+        let is_early = match sent.and_then(|()| self.monitor.next_test(self)) {
+            Ok(Next::Test(test)) => return *phase = Phase::Running(test.slot, Health::Good),
+            Ok(Next::Finish { is_early }) => is_early,
+            Err(_) => true,
+        };
+        *phase = if is_early {
+            Phase::Stopping
+        } else {
+            Phase::Over
+        };
+        drop(phase);
+        let _ = self.monitor.finish();
+        exit::before_other_handlers(|| {
+            PRELOADED
+                .get()
+                .inspect(|preloaded| preloaded.monitor.wait_before_exit(*preloaded));
+        });
+        // Otherwise the exit waits for the next thread, when stdout is no longer locked.
+        if is_early && !self.boundaries.has_thread_per_test {
+            process::exit(0);
+        }
+    }
+}
+
+impl Harness for Preloaded {
+    /// It never starts the driver, because a test may have variables to set first.
+    fn prepare(&self, _: bool) -> Result<Option<u64>, Refusal> {
+        Ok(None)
+    }
+
+    fn devices(&self) -> Option<&Devices> {
+        self.devices.get().or_else(|| {
+            self.monitor.may_have_started_driver().then_some(())?;
+            let devices = Devices::new(Driver::get().ok()?).ok()?;
+            Some(self.devices.get_or_init(|| devices))
+        })
+    }
+
+    fn describe(&self, request: &Request) -> Result<String, Refusal> {
+        Err(Refusal {
+            cause: format!("a preloaded monitor cannot answer {request:?}"),
+            fix: "report this as a bug in gputest".into(),
+        })
+    }
+}

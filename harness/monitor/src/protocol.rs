@@ -1,0 +1,264 @@
+//! What the supervisor and a worker say to each other. They talk over a socket that the worker finds
+//! as its standard input, because the tests own stdout and stderr.
+//!
+//! The supervisor sends [`Settings`] and the worker answers [`Reply::Hello`]. After that, each
+//! [`Request`] has one [`Reply`].
+
+pub use crate::wire::{receive, send, split_off};
+
+use crate::wire::{wire_enums, wire_structs};
+use std::collections::BTreeMap;
+
+/// Raise it with any change to a message.
+pub const VERSION: u32 = 3;
+
+/// The link section that marks a binary with gputest's harness. It holds [`VERSION`] as four
+/// little-endian bytes.
+pub const SECTION: &str = if cfg!(target_vendor = "apple") {
+    "__gputest"
+} else {
+    ".gputest"
+};
+
+/// The first argument of a worker with gputest's harness. It is not a flag, because rusty-fork reads
+/// its process's arguments and refuses any flag that libtest lacks.
+pub const WORKER_WORD: &str = "gputest:worker";
+
+/// The first argument of a process that leaves an outer sanitizer and then runs the other arguments.
+pub const ESCAPE_WORD: &str = "gputest:escape";
+
+/// The only argument of the process that cleans up after a killed supervisor.
+pub const GUARDIAN_FLAG: &str = "--gputest-guardian";
+
+#[cfg(not(preloaded))]
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+wire_enums! {
+    /// A message from the supervisor.
+    pub enum Request {
+        /// List the tests, as JSON.
+        Describe,
+        /// Describe the GPU as JSON, without making a context.
+        Probe,
+        /// Get ready for tests, which may use the GPU if this is true.
+        Prepare(uses_gpu: bool),
+        Run(test: TestToRun),
+        /// The answer to [`Reply::AboutToTimeGpu`].
+        GoOn,
+        /// Exit. It is true if the framework was told of tests that it must now leave out.
+        Finish(is_early: bool),
+    }
+
+    /// A message from the worker.
+    pub enum Reply {
+        /// Its process, and whether a sanitizer is attached to it.
+        Hello(pid: u64, attached: bool),
+        /// The answer to `Describe` or `Probe`.
+        Json(text: String),
+        Ready(ready: Ready),
+        /// The running test is about to record an event that can be timed. It waits for `GoOn`.
+        AboutToTimeGpu,
+        Done(done: Box<Done>),
+        Finished,
+        /// Every exit handler and destructor has run, and so has memcheck's leak check.
+        ExitedInFull,
+        /// The request could not be met.
+        Refused(cause: String, fix: String),
+    }
+
+    /// How a test's body ended.
+    #[derive(Default)]
+    pub enum BodyResult {
+        /// It returned without an error, or panicked as it should.
+        #[default]
+        Passed,
+        Failed(message: String),
+        Skipped(reason: String),
+        /// The line that another framework wrote to its report. The supervisor reads it.
+        Reported(line: String),
+    }
+
+    /// The state of the device after a test and a synchronise.
+    #[derive(Default)]
+    pub enum Health {
+        #[default]
+        Good,
+        /// The synchronise returned this error.
+        Faulted(error: String),
+        /// A stream is still capturing a graph.
+        Capturing,
+        /// The primary context was reset or destroyed.
+        Reset,
+    }
+}
+
+wire_structs! {
+    /// How a worker is to behave.
+    pub struct Settings {
+        /// The tool that the supervisor started it under.
+        pub tool: Option<String>,
+        /// The value of `--scale`.
+        pub scale: Option<String>,
+        /// Shorten racecheck's polling interval.
+        pub quickens_racecheck: bool,
+        /// Ask the driver for each launched kernel's name and shared memory.
+        pub inspects_launches: bool,
+        /// Make each new blocking stream wait for the null stream's earlier allocations.
+        pub orders_null_stream: bool,
+        /// The Sanitizer API library, if kernels are to be listed for `--unlaunched`.
+        pub kernel_lister: Option<String>,
+        /// How a preloaded monitor finds the tests.
+        pub boundaries: Option<Boundaries>,
+        /// A path to the pipe from which the supervisor reads a preloaded worker's output.
+        pub output_pipe: Option<String>,
+    }
+
+    /// How to see where tests end in a framework that knows nothing of gputest. Its main thread must
+    /// run them one at a time, and write a line to [`REPORT_FILE`](crate::preload::REPORT_FILE) after each.
+    pub struct Boundaries {
+        /// How such a line starts. Other lines of the report are ignored.
+        pub result_prefix: String,
+        /// Whether the main thread also prints a line to stdout before the first test and after each result.
+        pub prints_progress: bool,
+        /// Whether the main thread starts a thread for each test, and no others.
+        pub has_thread_per_test: bool,
+    }
+
+    pub struct TestToRun {
+        pub name: String,
+        /// How many tests the worker has run before it.
+        pub slot: usize,
+        /// Whether to send [`Reply::AboutToTimeGpu`].
+        pub asks_before_timing: bool,
+    }
+
+    pub struct Ready {
+        /// The device's free memory, if the worker has opened it.
+        pub free_bytes: Option<u64>,
+        /// A driver function that could not be hooked. The worker then reports no [`Activity`].
+        pub unhooked: Option<String>,
+    }
+
+    /// All that the monitor saw of a test that finished.
+    pub struct Done {
+        pub body: BodyResult,
+        pub health: Health,
+        /// Whether anything in the process has started the driver so far.
+        pub uses_cuda: bool,
+        /// `None` if the driver's calls could not be seen.
+        pub activity: Option<Activity>,
+        /// Whether the test started a process. What that did on the GPU is not in `activity`.
+        pub had_children: bool,
+        /// Whether there is a child process that nobody has waited for.
+        pub has_children: bool,
+        /// The threads that were still computing or calling the driver when the wait for them ended.
+        pub busy_threads: usize,
+        /// The slots of earlier tests that left a thread asleep, which launched a kernel during this test.
+        pub late_work_of: Vec<usize>,
+        pub listed_kernels: ListedKernels,
+    }
+
+    /// What `--unlaunched` needs to know of one test.
+    pub struct ListedKernels {
+        /// The cubins that it loaded.
+        pub modules: Vec<Vec<u8>>,
+        /// The mangled names of the kernels that it launched, those inside graphs included.
+        pub launched: Vec<String>,
+    }
+
+    /// What one test asked of the driver, on any thread. Only `profile` is stored.
+    pub struct Activity {
+        pub profile: Profile,
+        /// The launches by mangled name, with [`Settings::inspects_launches`].
+        pub kernels: BTreeMap<String, KernelUse>,
+        /// Whether some launches are missing from `kernels`, as those inside a graph are.
+        pub has_unnamed_launches: bool,
+        /// The addresses that it allocated and did not free.
+        pub live_allocations: Vec<u64>,
+        /// Whether it may have used memory that was allocated inside a stream capture.
+        pub uses_captured_memory: bool,
+        /// Whether a call failed because the GPU was out of memory.
+        pub was_refused_memory: bool,
+        /// Whether it measured the time between two events.
+        pub times_gpu: bool,
+        /// The time that it spent in the driver.
+        pub driver_micros: u64,
+    }
+
+    /// How one test used the kernels of one name.
+    #[derive(Copy)]
+    pub struct KernelUse {
+        pub launches: u64,
+        /// The threads of all those launches.
+        pub threads: u64,
+        /// Whether any launch had, or may have had, shared memory.
+        pub shared: bool,
+    }
+
+    /// What a test did on the GPU in its native pass. It is part of the results file, so fields may
+    /// only be added, with a default.
+    #[cfg_attr(not(preloaded), derive(serde::Serialize, serde::Deserialize), serde(default))]
+    pub struct Profile {
+        /// Launches of a kernel or a graph.
+        pub launches: u64,
+        /// The launches that may have had shared memory. racecheck has work in no others.
+        pub shared_launches: u64,
+        /// The most device memory that it held at once, in bytes.
+        pub peak_bytes: u64,
+        /// The managed memory that it allocated, in bytes.
+        #[cfg_attr(not(preloaded), serde(skip_serializing_if = "is_default"))]
+        pub managed_bytes: u64,
+        /// Whether it seems to carve its buffers out of one long-lived block.
+        #[cfg_attr(not(preloaded), serde(skip_serializing_if = "is_default"))]
+        pub own_pool: bool,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_arrive_whole_however_the_bytes_are_cut() {
+        let used = KernelUse {
+            launches: 1,
+            threads: u64::MAX,
+            shared: true,
+        };
+        let activity = Activity {
+            kernels: [("a\"\n\u{e9}".into(), used)].into(),
+            live_allocations: vec![7, 0],
+            ..Activity::default()
+        };
+        let done = Done {
+            body: BodyResult::Failed("why".into()),
+            health: Health::Faulted("700".into()),
+            activity: Some(activity),
+            ..Done::default()
+        };
+        let sent = [
+            Reply::Hello(7, true),
+            Reply::Done(Box::new(done)),
+            Reply::Finished,
+        ];
+        let mut bytes = Vec::new();
+        sent.iter()
+            .for_each(|reply| send(&mut bytes, reply).unwrap());
+
+        let (mut received, mut heard) = (Vec::new(), Vec::<Reply>::new());
+        for byte in bytes {
+            received.push(byte);
+            heard.extend(split_off(&mut received).map(Result::unwrap));
+        }
+        assert_eq!(heard, sent);
+    }
+
+    #[test]
+    fn an_unknown_message_is_an_error() {
+        let mut bytes = Vec::new();
+        send(&mut bytes, &Request::Describe).unwrap();
+        assert!(split_off::<Reply>(&mut bytes).unwrap().is_err());
+    }
+}

@@ -1,0 +1,121 @@
+//! Reads from `/proc` what another thread of this process is waiting for.
+
+use std::ffi::{c_int, c_long};
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+unsafe extern "C" {
+    fn clock_gettime(clock: c_int, time: *mut [c_long; 2]) -> c_int;
+}
+
+/// The stack pointer and the instruction of a system call, which tell one wait in a program from another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Place(u64, u64);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Running,
+    /// It waits with no time limit, or has ended.
+    Waiting,
+    /// It wakes by itself within `length`. From a sleep, nothing else can wake it.
+    Timed {
+        place: Place,
+        length: Duration,
+        is_sleep: bool,
+    },
+}
+
+enum SystemCall {
+    Nanosleep,
+    ClockNanosleep,
+    Futex,
+    /// With the index of its time limit in milliseconds.
+    Poll(usize),
+    /// A call to a device's driver.
+    Ioctl,
+}
+
+fn system_call(number: u64) -> Option<SystemCall> {
+    Some(match (cfg!(target_arch = "x86_64"), number) {
+        (true, 35) | (false, 101) => SystemCall::Nanosleep,
+        (true, 230) | (false, 115) => SystemCall::ClockNanosleep,
+        (true, 202) | (false, 98) => SystemCall::Futex,
+        (true, 7) => SystemCall::Poll(2),
+        (true, 232 | 281) | (false, 22) => SystemCall::Poll(3),
+        (true, 16) | (false, 29) => SystemCall::Ioctl,
+        _ => return None,
+    })
+}
+
+/// The `timespec` at `address`. The thread may have moved on, so it is read through the kernel.
+fn time_at(address: u64) -> Option<Duration> {
+    let mut bytes = [0; 16];
+    File::open("/proc/self/mem")
+        .ok()?
+        .read_exact_at(&mut bytes, address)
+        .ok()?;
+    let word = |at: usize| Some(u64::from_ne_bytes(*bytes[at..].first_chunk()?));
+    Duration::from_secs(word(0)?).checked_add(Duration::from_nanos(word(8)?))
+}
+
+/// The time until the `timespec` at `address` on `clock`.
+fn time_until(address: u64, clock: u64) -> Option<Duration> {
+    let mut now = [0; 2];
+    // SAFETY: the pointer is to a live `timespec`.
+    unsafe { clock_gettime(clock as c_int, &raw mut now) };
+    Some(time_at(address)?.saturating_sub(Duration::new(now[0] as u64, now[1] as u32)))
+}
+
+pub fn state(thread: u32) -> State {
+    const ABSOLUTE: u64 = 1;
+    const FUTEX_WAIT: u64 = 0;
+    const FUTEX_REALTIME: u64 = 256;
+    let Ok(text) = fs::read_to_string(format!("/proc/self/task/{thread}/syscall")) else {
+        return State::Waiting;
+    };
+    let parse = |word: &str| match word.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => word.parse().ok(),
+    };
+    let words: Option<Vec<u64>> = text.split_whitespace().map(parse).collect();
+    // Outside a system call, the file has fewer words.
+    let Some(&[number, a, b, c, d, _, _, stack, instruction]) = words.as_deref() else {
+        return State::Running;
+    };
+    let (length, is_sleep) = match system_call(number) {
+        Some(SystemCall::Ioctl) => return State::Running,
+        Some(SystemCall::Nanosleep) => (time_at(a), true),
+        Some(SystemCall::ClockNanosleep) if b & ABSOLUTE != 0 => (time_until(c, a), true),
+        Some(SystemCall::ClockNanosleep) => (time_at(c), true),
+        Some(SystemCall::Futex) if d == 0 => (None, false),
+        Some(SystemCall::Futex) if b & 127 == FUTEX_WAIT => (time_at(d), false),
+        Some(SystemCall::Futex) => (time_until(d, u64::from(b & FUTEX_REALTIME == 0)), false),
+        Some(SystemCall::Poll(index)) => {
+            let milliseconds = u64::try_from([a, b, c, d][index] as i32).ok();
+            (milliseconds.map(Duration::from_millis), false)
+        }
+        None => (None, false),
+    };
+    let place = Place(stack, instruction);
+    length.map_or(State::Waiting, |length| State::Timed {
+        place,
+        length,
+        is_sleep,
+    })
+}
+
+/// How often a thread has begun to wait.
+pub fn sleeps(thread: u32) -> u64 {
+    let status = fs::read(format!("/proc/self/task/{thread}/status")).unwrap_or_default();
+    let count = |line: &str| {
+        line.strip_prefix("voluntary_ctxt_switches:")?
+            .trim()
+            .parse()
+            .ok()
+    };
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(count)
+        .unwrap_or(0)
+}

@@ -1,0 +1,357 @@
+//! Hooks on the driver's functions, which turn their arguments into plain [`Event`]s.
+
+use super::driver::{Code, Driver, Handle};
+use super::launch::Launch;
+use super::table;
+use crate::marks;
+use std::cell::Cell;
+use std::ffi::{c_int, c_uint};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::Instant;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Memory {
+    Device,
+    Managed,
+    /// Allocated in stream order.
+    Pooled,
+    /// Pinned host memory, or an array, whose size we do not count.
+    Other,
+}
+
+/// Something that the program does. An event named `…ing` comes before its call, as another thread
+/// may reuse the handle as soon as the call returns. The others follow a call that succeeded.
+#[derive(Debug, Clone, Copy)]
+pub enum Event {
+    Launching,
+    /// `None` for a graph, or a call whose kernel we do not see.
+    Launched(Option<Launch>),
+    Allocated {
+        address: u64,
+        bytes: u64,
+        memory: Memory,
+    },
+    AllocatedOnNullStream,
+    Freeing(u64),
+    /// A call failed for want of memory.
+    OutOfMemory,
+    ContextCreated(Handle),
+    DestroyingContext(Handle),
+    BlockingStreamCreated(Handle),
+    CaptureBegan,
+    EndingCapture,
+    EventCreated {
+        handle: Handle,
+        can_be_timed: bool,
+    },
+    RecordingEvent(Handle),
+    DestroyingEvent(Handle),
+    Timed,
+}
+
+/// How to read a function's arguments.
+#[derive(Clone, Copy)]
+enum Call {
+    Launch,
+    LaunchWithConfig,
+    LaunchUnseen,
+    /// `(out, bytes, …)`.
+    Allocate(Memory),
+    /// `(out, out_pitch, width, height, …)`.
+    AllocatePitched,
+    /// `(out, bytes, …)`, with the index of the stream if zero means the null stream.
+    AllocatePooled(Option<usize>),
+    /// `(address, bytes, …)`.
+    Map(Memory),
+    Free,
+    CreateContext,
+    DestroyContext,
+    CreateStream,
+    BeginCapture,
+    EndCapture,
+    CreateEvent,
+    RecordEvent,
+    DestroyEvent,
+    TimeEvents,
+    /// Only its time and its error count.
+    Other,
+}
+
+const CALLS: &[(&str, Call)] = &[
+    ("cuInit", Call::Other),
+    ("cuLaunchKernel", Call::Launch),
+    ("cuLaunchKernel_ptsz", Call::Launch),
+    ("cuLaunchCooperativeKernel", Call::Launch),
+    ("cuLaunchCooperativeKernel_ptsz", Call::Launch),
+    ("cuLaunchKernelEx", Call::LaunchWithConfig),
+    ("cuLaunchKernelEx_ptsz", Call::LaunchWithConfig),
+    ("cuGraphLaunch", Call::LaunchUnseen),
+    ("cuGraphLaunch_ptsz", Call::LaunchUnseen),
+    ("cuLaunch", Call::LaunchUnseen),
+    ("cuLaunchGrid", Call::LaunchUnseen),
+    ("cuLaunchGridAsync", Call::LaunchUnseen),
+    ("cuLaunchCooperativeKernelMultiDevice", Call::LaunchUnseen),
+    ("cuMemAlloc_v2", Call::Allocate(Memory::Device)),
+    ("cuMemAllocManaged", Call::Allocate(Memory::Managed)),
+    ("cuMemAllocHost_v2", Call::Allocate(Memory::Other)),
+    ("cuMemHostAlloc", Call::Allocate(Memory::Other)),
+    ("cuArrayCreate_v2", Call::Allocate(Memory::Other)),
+    ("cuArray3DCreate_v2", Call::Allocate(Memory::Other)),
+    ("cuMipmappedArrayCreate", Call::Allocate(Memory::Other)),
+    ("cuMemAllocPitch_v2", Call::AllocatePitched),
+    ("cuMemAllocAsync", Call::AllocatePooled(Some(2))),
+    ("cuMemAllocAsync_ptsz", Call::AllocatePooled(None)),
+    ("cuMemAllocFromPoolAsync", Call::AllocatePooled(Some(3))),
+    ("cuMemAllocFromPoolAsync_ptsz", Call::AllocatePooled(None)),
+    ("cuMemMap", Call::Map(Memory::Device)),
+    ("cuMemHostRegister_v2", Call::Map(Memory::Other)),
+    ("cuMemCreate", Call::Other),
+    ("cuMemFree_v2", Call::Free),
+    ("cuMemFreeAsync", Call::Free),
+    ("cuMemFreeAsync_ptsz", Call::Free),
+    ("cuMemFreeHost", Call::Free),
+    ("cuMemHostUnregister", Call::Free),
+    ("cuMemUnmap", Call::Free),
+    ("cuArrayDestroy", Call::Free),
+    ("cuMipmappedArrayDestroy", Call::Free),
+    ("cuDevicePrimaryCtxRetain", Call::Other),
+    ("cuCtxCreate_v2", Call::CreateContext),
+    ("cuCtxCreate_v3", Call::CreateContext),
+    ("cuCtxCreate_v4", Call::CreateContext),
+    ("cuCtxDestroy", Call::DestroyContext),
+    ("cuCtxDestroy_v2", Call::DestroyContext),
+    ("cuCtxDetach", Call::DestroyContext),
+    ("cuStreamCreate", Call::CreateStream),
+    ("cuStreamCreateWithPriority", Call::CreateStream),
+    ("cuStreamBeginCapture_v2", Call::BeginCapture),
+    ("cuStreamBeginCapture_v2_ptsz", Call::BeginCapture),
+    ("cuStreamBeginCaptureToGraph", Call::BeginCapture),
+    ("cuStreamBeginCaptureToGraph_ptsz", Call::BeginCapture),
+    ("cuStreamEndCapture", Call::EndCapture),
+    ("cuStreamEndCapture_ptsz", Call::EndCapture),
+    ("cuEventCreate", Call::CreateEvent),
+    ("cuEventRecord", Call::RecordEvent),
+    ("cuEventRecord_ptsz", Call::RecordEvent),
+    ("cuEventRecordWithFlags", Call::RecordEvent),
+    ("cuEventRecordWithFlags_ptsz", Call::RecordEvent),
+    ("cuEventDestroy_v2", Call::DestroyEvent),
+    ("cuEventElapsedTime", Call::TimeEvents),
+    ("cuEventElapsedTime_v2", Call::TimeEvents),
+    ("cuCtxSynchronize", Call::Other),
+    ("cuCtxSynchronize_v2", Call::Other),
+    ("cuStreamSynchronize", Call::Other),
+    ("cuStreamSynchronize_ptsz", Call::Other),
+    ("cuEventSynchronize", Call::Other),
+    ("cuMemcpyHtoD_v2", Call::Other),
+    ("cuMemcpyDtoH_v2", Call::Other),
+    ("cuMemcpyHtoDAsync_v2", Call::Other),
+    ("cuMemcpyDtoHAsync_v2", Call::Other),
+];
+
+/// None of those functions has more arguments, or any that is a float. On x86-64 the caller clears
+/// the stack, so passing on more words than it gave does no harm.
+type Arguments = [usize; 11];
+#[rustfmt::skip]
+type Function =
+    unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, usize, usize, usize) -> c_int;
+
+/// One instance of [`hook`] for each index.
+macro_rules! hooks {
+    ($($tens:literal)*) => {[$([
+        hook::<{ $tens * 10 }>, hook::<{ $tens * 10 + 1 }>, hook::<{ $tens * 10 + 2 }>,
+        hook::<{ $tens * 10 + 3 }>, hook::<{ $tens * 10 + 4 }>, hook::<{ $tens * 10 + 5 }>,
+        hook::<{ $tens * 10 + 6 }>, hook::<{ $tens * 10 + 7 }>, hook::<{ $tens * 10 + 8 }>,
+        hook::<{ $tens * 10 + 9 }>,
+    ]),*]};
+}
+static HOOKS: [[Function; 10]; 7] = hooks!(0 1 2 3 4 5 6);
+const _: () = assert!(CALLS.len() <= 70);
+
+static ORIGINALS: [AtomicUsize; CALLS.len()] = [const { AtomicUsize::new(0) }; CALLS.len()];
+static LISTENER: OnceLock<fn(Event)> = OnceLock::new();
+static CALLS_BEGUN: AtomicU64 = AtomicU64::new(0);
+static CALLS_IN_PROGRESS: AtomicU64 = AtomicU64::new(0);
+static DRIVER_NANOS: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    /// Set for a trial call, and cleared by the hook that it reaches.
+    static IS_TRIAL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// How many hooked calls the program has made.
+pub fn calls() -> u64 {
+    CALLS_BEGUN.load(Ordering::Acquire)
+}
+
+/// Whether one of the program's threads is inside a hooked call.
+pub fn is_in_driver() -> bool {
+    CALLS_IN_PROGRESS.load(Ordering::Acquire) > 0
+}
+
+/// The time that hooked calls have taken since this was last asked.
+pub fn take_driver_micros() -> u64 {
+    DRIVER_NANOS.swap(0, Ordering::Relaxed) / 1000
+}
+
+/// # Safety
+/// `function` is a hooked function of the driver, and `arguments` start with its own.
+unsafe fn invoke(function: usize, arguments: Arguments) -> c_int {
+    let [a, b, c, d, e, f, g, h, i, j, k] = arguments;
+    // SAFETY: the caller's promise, and see `Arguments`.
+    unsafe { std::mem::transmute::<usize, Function>(function)(a, b, c, d, e, f, g, h, i, j, k) }
+}
+
+#[rustfmt::skip]
+unsafe extern "C" fn hook<const INDEX: usize>(
+    a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize, i: usize, j: usize, k: usize,
+) -> c_int {
+    // SAFETY: the driver's stub for that function has passed on its caller's arguments.
+    unsafe { watch_call(INDEX, [a, b, c, d, e, f, g, h, i, j, k]) }
+}
+
+/// # Safety
+/// `arguments` are those of a call to the function at `index`.
+unsafe fn watch_call(index: usize, arguments: Arguments) -> c_int {
+    if IS_TRIAL.replace(false) {
+        return 0;
+    }
+    let (call, original) = (CALLS[index].1, ORIGINALS[index].load(Ordering::Acquire));
+    let Some(&tell) = LISTENER.get().filter(|_| !marks::is_own_call()) else {
+        // SAFETY: the caller's promise.
+        return unsafe { invoke(original, arguments) };
+    };
+    before(call, arguments[0]).map(tell);
+    CALLS_BEGUN.fetch_add(1, Ordering::AcqRel);
+    CALLS_IN_PROGRESS.fetch_add(1, Ordering::AcqRel);
+    let began = Instant::now();
+    // SAFETY: the caller's promise.
+    let status = Code(unsafe { invoke(original, arguments) });
+    DRIVER_NANOS.fetch_add(began.elapsed().as_nanos() as u64, Ordering::Relaxed);
+    match status {
+        // SAFETY: the driver has just accepted these arguments.
+        Code(0) => unsafe { after(call, arguments, tell) },
+        Code::OUT_OF_MEMORY => tell(Event::OutOfMemory),
+        _ => {}
+    }
+    CALLS_IN_PROGRESS.fetch_sub(1, Ordering::AcqRel);
+    status.0
+}
+
+fn before(call: Call, first: usize) -> Option<Event> {
+    Some(match call {
+        Call::Launch | Call::LaunchWithConfig | Call::LaunchUnseen => Event::Launching,
+        Call::Free => Event::Freeing(first as u64),
+        Call::DestroyContext => Event::DestroyingContext(Handle(first)),
+        Call::EndCapture => Event::EndingCapture,
+        Call::RecordEvent => Event::RecordingEvent(Handle(first)),
+        Call::DestroyEvent => Event::DestroyingEvent(Handle(first)),
+        _ => return None,
+    })
+}
+
+/// # Safety
+/// The call has just succeeded with these arguments.
+unsafe fn after(call: Call, arguments: Arguments, tell: fn(Event)) {
+    const NON_BLOCKING: c_uint = 1;
+    const NO_TIMING: c_uint = 2;
+    /// The null stream, and `CU_STREAM_LEGACY`.
+    const NULL_STREAMS: [usize; 2] = [0, 1];
+    // SAFETY: it is only used for an argument through which the driver has just written a word.
+    let written = |index: usize| unsafe { *(arguments[index] as *const usize) };
+    let number = |index: usize| arguments[index] as c_uint;
+    let allocated = |address: usize, bytes: usize, memory| {
+        tell(Event::Allocated {
+            address: address as u64,
+            bytes: bytes as u64,
+            memory,
+        });
+    };
+    match call {
+        Call::Launch => {
+            let dimensions = [1, 2, 3, 4, 5, 6].map(number);
+            tell(Event::Launched(Some(Launch::plain(
+                Handle(arguments[0]),
+                dimensions,
+                number(7),
+            ))));
+        }
+        Call::LaunchWithConfig => {
+            // SAFETY: it is the config that the driver has just accepted.
+            let launch = unsafe { Launch::configured(Handle(arguments[1]), arguments[0] as _) };
+            tell(Event::Launched(Some(launch)));
+        }
+        Call::LaunchUnseen => tell(Event::Launched(None)),
+        Call::Allocate(memory) => allocated(written(0), arguments[1], memory),
+        Call::AllocatePitched => {
+            allocated(
+                written(0),
+                written(1).saturating_mul(arguments[3]),
+                Memory::Device,
+            );
+        }
+        Call::AllocatePooled(stream) => {
+            allocated(written(0), arguments[1], Memory::Pooled);
+            if stream.is_some_and(|index| NULL_STREAMS.contains(&arguments[index])) {
+                tell(Event::AllocatedOnNullStream);
+            }
+        }
+        Call::Map(memory) => allocated(arguments[0], arguments[1], memory),
+        Call::CreateContext => tell(Event::ContextCreated(Handle(written(0)))),
+        Call::CreateStream if number(1) & NON_BLOCKING == 0 => {
+            tell(Event::BlockingStreamCreated(Handle(written(0))));
+        }
+        Call::BeginCapture => tell(Event::CaptureBegan),
+        Call::CreateEvent => {
+            let can_be_timed = number(1) & NO_TIMING == 0;
+            tell(Event::EventCreated {
+                handle: Handle(written(0)),
+                can_be_timed,
+            });
+        }
+        Call::TimeEvents => tell(Event::Timed),
+        _ => {}
+    }
+}
+
+/// The entries of the driver's table that hold our hooks.
+pub struct Hooks(Vec<(&'static AtomicUsize, usize)>);
+
+impl Hooks {
+    /// Hooks every function that the driver has, and tests each hook. If one fails, `listener` hears
+    /// nothing, and the error is that function's name.
+    pub fn install(driver: &Driver, listener: fn(Event)) -> Result<Self, &'static str> {
+        let mut slots = Vec::new();
+        for (index, (name, _)) in CALLS.iter().enumerate() {
+            if let Some(entry) = driver.address(name) {
+                let ours = HOOKS.as_flattened()[index] as usize;
+                slots.push((install_one(entry as usize, index, ours).ok_or(*name)?, ours));
+            }
+        }
+        LISTENER.get_or_init(|| listener);
+        Ok(Self(slots))
+    }
+
+    /// Whether nothing has rewritten the table since.
+    pub fn are_in_place(&self) -> bool {
+        self.0
+            .iter()
+            .all(|(slot, ours)| slot.load(Ordering::Acquire) == *ours)
+    }
+}
+
+fn install_one(entry: usize, index: usize, ours: usize) -> Option<&'static AtomicUsize> {
+    // SAFETY: the driver exports it.
+    let slot = unsafe { table::slot_of(entry)? };
+    let original = slot.load(Ordering::Acquire);
+    ORIGINALS[index].store(original, Ordering::Release);
+    slot.store(ours, Ordering::Release);
+    IS_TRIAL.set(true);
+    // SAFETY: if the call misses our hook, the driver refuses its null pointers and handles.
+    marks::gputest_own_calls(|| unsafe { invoke(entry, Arguments::default()) });
+    if IS_TRIAL.replace(false) {
+        slot.store(original, Ordering::Release);
+        return None;
+    }
+    Some(slot)
+}

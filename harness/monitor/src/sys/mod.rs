@@ -1,0 +1,33 @@
+//! The monitor's unsafe code: the driver's entry points, the loader, and patches to other libraries.
+//! It does not use cudarc, which is optional and panics where a library or a symbol is missing.
+
+pub mod driver;
+pub mod environment;
+mod library;
+pub mod loader;
+pub mod streams;
+
+#[cfg(target_os = "linux")]
+pub mod blocked;
+#[cfg(target_os = "linux")]
+pub mod children;
+#[cfg(target_os = "linux")]
+pub mod entry;
+#[cfg(target_os = "linux")]
+pub mod exec;
+#[cfg(target_os = "linux")]
+pub mod exit;
+#[cfg(target_os = "linux")]
+pub mod hooks;
+#[cfg(target_os = "linux")]
+pub mod kernel_list;
+#[cfg(target_os = "linux")]
+mod launch;
+#[cfg(target_os = "linux")]
+pub mod pace;
+#[cfg(target_os = "linux")]
+mod patch;
+#[cfg(target_os = "linux")]
+pub mod spawn;
+#[cfg(target_os = "linux")]
+mod table;

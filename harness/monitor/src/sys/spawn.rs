@@ -1,0 +1,169 @@
+//! Stands in for `pthread_create`, to list the program's threads and to wrap the threads of tests.
+
+use super::library::Library;
+use super::{loader, patch};
+use std::collections::BTreeSet;
+use std::ffi::{c_int, c_long, c_void};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// A thread that is cancelled, or calls `pthread_exit`, unwinds through its routine.
+type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
+type Create = unsafe extern "C" fn(*mut c_void, *const c_void, Routine, *mut c_void) -> c_int;
+/// Runs a test's thread, given its slot and its body.
+type Wrapper = fn(usize, &mut dyn FnMut());
+/// Gives the slot of the test that the calling thread is starting a thread for, if it is.
+type SlotOfNewThread = fn() -> Option<usize>;
+
+unsafe extern "C" {
+    safe fn pthread_self() -> usize;
+    fn syscall(number: c_long, ...) -> c_long;
+}
+
+/// The process whose threads are listed. A forked child has a copy of the list, perhaps locked.
+static TRACKED_PROCESS: AtomicU32 = AtomicU32::new(0);
+static STARTING: AtomicUsize = AtomicUsize::new(0);
+static WRAPPER: OnceLock<(SlotOfNewThread, Wrapper)> = OnceLock::new();
+
+fn threads() -> MutexGuard<'static, BTreeSet<u32>> {
+    static THREADS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+    THREADS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn is_tracked() -> bool {
+    TRACKED_PROCESS.load(Ordering::Acquire) == std::process::id()
+}
+
+/// The C library's number for the calling thread. Getting it needs no system call.
+pub fn current_thread() -> usize {
+    pthread_self()
+}
+
+/// The kernel's number for the calling thread.
+pub fn thread_id() -> u32 {
+    const GETTID: c_long = if cfg!(target_arch = "x86_64") {
+        186
+    } else {
+        178
+    };
+    // SAFETY: the call takes nothing and cannot fail.
+    unsafe { syscall(GETTID) as u32 }
+}
+
+/// The driver and the sanitizer have threads of their own, which do no work for a test.
+fn is_nvidias(path: &str) -> bool {
+    const NAMES: [&str; 6] = [
+        "libcuda.so",
+        "libcudadebugger",
+        "libnvidia-",
+        "libsanitizer-",
+        "libTreeLauncher",
+        "libInterceptorInjection",
+    ];
+    let file = path.rsplit('/').next().unwrap_or(path);
+    NAMES.iter().any(|name| file.starts_with(name))
+}
+
+/// Lists every thread that the program starts from now on. Where this crate is linked and not
+/// preloaded, that covers the libraries that are loaded by now.
+pub fn track_threads() {
+    if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+        return;
+    }
+    TRACKED_PROCESS.store(std::process::id(), Ordering::Release);
+    if !cfg!(preloaded) {
+        let ours = pthread_create as *const () as usize;
+        // SAFETY: ours has the same signature, and calls the real one.
+        unsafe { patch::redirect_import(|path| !is_nvidias(path), c"pthread_create", ours) };
+    }
+}
+
+/// Runs each new thread that has a slot through `wrapper`.
+pub fn wrap_threads(slot_of_new_thread: SlotOfNewThread, wrapper: Wrapper) {
+    WRAPPER.get_or_init(|| (slot_of_new_thread, wrapper));
+}
+
+/// The program's threads besides the main one, and whether another has yet to get its number.
+pub fn program_threads() -> (BTreeSet<u32>, bool) {
+    let is_one_starting = STARTING.load(Ordering::Acquire) > 0;
+    (threads().clone(), is_one_starting)
+}
+
+#[derive(Clone, Copy)]
+struct Start {
+    routine: Routine,
+    argument: *mut c_void,
+    slot: Option<usize>,
+}
+
+unsafe extern "C-unwind" fn run_thread(start: *mut c_void) -> *mut c_void {
+    // SAFETY: `pthread_create` below made this box for this thread alone.
+    let Start {
+        routine,
+        argument,
+        slot,
+    } = *unsafe { Box::from_raw(start.cast()) };
+    let id = thread_id();
+    threads().insert(id);
+    STARTING.fetch_sub(1, Ordering::AcqRel);
+    let mut returned = std::ptr::null_mut();
+    // SAFETY: this is the call that the thread was started for.
+    let mut body = || returned = unsafe { routine(argument) };
+    match slot.zip(WRAPPER.get()) {
+        Some((slot, (_, wrapper))) => wrapper(slot, &mut body),
+        None => body(),
+    }
+    if is_tracked() {
+        threads().remove(&id);
+    }
+    returned
+}
+
+fn is_programs(routine: Routine) -> bool {
+    // Rust starts all its threads in one routine, so the lookup is seldom needed.
+    static LAST: AtomicUsize = AtomicUsize::new(0);
+    let address = routine as usize;
+    let is_programs = LAST.load(Ordering::Relaxed) == address
+        || !loader::library_of(address).is_some_and(|path| is_nvidias(&path));
+    if is_programs {
+        LAST.store(address, Ordering::Relaxed);
+    }
+    is_programs
+}
+
+/// # Safety
+/// As for the C library's function.
+#[cfg_attr(preloaded, unsafe(no_mangle))]
+pub unsafe extern "C" fn pthread_create(
+    thread: *mut c_void,
+    attributes: *const c_void,
+    routine: Routine,
+    argument: *mut c_void,
+) -> c_int {
+    const NOT_IMPLEMENTED: c_int = 38;
+    static CREATE: OnceLock<Option<Create>> = OnceLock::new();
+    // SAFETY: the signature is that of pthread.h, and `run_thread` calls the caller's routine.
+    unsafe {
+        let Some(create) = Library::next_function(&CREATE, "pthread_create") else {
+            return NOT_IMPLEMENTED;
+        };
+        if !is_tracked() || !is_programs(routine) {
+            return create(thread, attributes, routine, argument);
+        }
+        let slot = WRAPPER
+            .get()
+            .and_then(|(slot_of_new_thread, _)| slot_of_new_thread());
+        let start = Box::into_raw(Box::new(Start {
+            routine,
+            argument,
+            slot,
+        }));
+        STARTING.fetch_add(1, Ordering::AcqRel);
+        let status = create(thread, attributes, run_thread, start.cast());
+        if status != 0 {
+            STARTING.fetch_sub(1, Ordering::AcqRel);
+            drop(Box::from_raw(start));
+        }
+        status
+    }
+}

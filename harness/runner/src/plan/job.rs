@@ -1,0 +1,190 @@
+use super::TestRef;
+use crate::checkers::{self, Checker, SecondLook};
+use crate::model::{Allow, Expect, Finding, Kind, Pass};
+use crate::sanitizer::ToolSetup;
+use crate::suites::{self, Binary, Framework};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// What a worker is started with. Jobs share a worker only if they share this.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct WorkerSetup {
+    /// The checker. It is the job's pass, unless we have taken over an outer sanitizer's work.
+    pub checker: Pass,
+    /// For the sanitizer.
+    pub tool: ToolSetup,
+    /// Variables from the config.
+    pub env: BTreeMap<String, String>,
+    /// Leaks are allowed whose backtrace mentions one of these.
+    pub allow_leaks_from: Vec<String>,
+    /// Whether its tests may leak. They get workers of their own, where a leak needs no owner.
+    pub allows_leaks: bool,
+    /// Whether it runs only one test.
+    pub isolated: bool,
+    /// Whether it sees every GPU, even where other workers get one each.
+    pub all_devices: bool,
+}
+
+/// How one job is run and judged.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct JobSettings {
+    /// Its worker.
+    pub setup: WorkerSetup,
+    /// Its time limit, with the tool's factor.
+    pub limit: Option<Duration>,
+    /// What is not held against it.
+    pub allow: Allow,
+    /// Whether it may use a GPU that is there.
+    pub uses_gpu: bool,
+    /// Whether no other test may run beside it.
+    pub exclusive: bool,
+    /// Whether `skip!` fails it, because whoever started us would show the skip as a pass.
+    pub may_not_skip: bool,
+}
+
+/// Why a test is being run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It was planned.
+    First,
+    /// Its check was lost with its worker.
+    LostCheck,
+    /// Its checker asked for different flags.
+    SecondLook(SecondLook),
+    /// The driver refused it memory while our other workers had the GPU open.
+    GpuToItself,
+    /// Its worker had a finding that no test could be charged with.
+    FindOwner,
+    /// It failed, and we want to know whether an earlier test is the cause.
+    FindOrder,
+    /// It runs only so that a later test follows it again.
+    Prelude,
+    /// It faulted the device, and memcheck can tell where.
+    LocateFault,
+    /// It has a finding, which belongs in the report of the outer sanitizer too.
+    ShowOuterSanitizer,
+}
+
+impl Purpose {
+    /// Whether the run only explains a failure that is certain already. Such runs share a time budget.
+    pub fn only_explains(self) -> bool {
+        matches!(
+            self,
+            Self::FindOwner | Self::FindOrder | Self::Prelude | Self::LocateFault
+        )
+    }
+}
+
+/// One test to run under one pass.
+#[derive(Debug, Clone)]
+pub struct Job<'a> {
+    /// The test.
+    pub test: TestRef<'a>,
+    /// The pass that its result belongs to.
+    pub pass: Pass,
+    /// Most jobs share these.
+    pub settings: Arc<JobSettings>,
+    /// Why it is run.
+    pub purpose: Purpose,
+}
+
+impl<'a> Job<'a> {
+    /// A planned job.
+    pub fn new(test: TestRef<'a>, pass: Pass, settings: Arc<JobSettings>) -> Self {
+        Self {
+            test,
+            pass,
+            settings,
+            purpose: Purpose::First,
+        }
+    }
+
+    /// The test's name.
+    pub fn name(&self) -> &'a str {
+        &self.test.spec.name
+    }
+
+    /// What its worker is started with.
+    pub fn setup(&self) -> &WorkerSetup {
+        &self.settings.setup
+    }
+
+    /// What checks it.
+    pub fn checker(&self) -> &'static dyn Checker {
+        checkers::of(self.setup().checker)
+    }
+
+    /// Whether it runs under a sanitizer of ours, so that its result waits for the end of the log.
+    pub fn has_log(&self) -> bool {
+        self.setup().checker.tool().is_some()
+    }
+
+    /// The build that this pass runs.
+    pub fn binary(&self) -> &'a Binary {
+        let suite = self.test.suite;
+        suite
+            .sanitized
+            .as_ref()
+            .filter(|_| self.pass != Pass::Native)
+            .unwrap_or(&suite.binary)
+    }
+
+    /// The driver for that binary.
+    pub fn framework(&self) -> &'static dyn Framework {
+        suites::framework(self.binary().harness)
+    }
+
+    /// Whether the monitor is preloaded. Its worker is then told all its tests at the start, and
+    /// leaves opening the GPU to them.
+    pub fn is_preloaded(&self) -> bool {
+        self.framework().boundaries().is_some()
+    }
+
+    /// The same job with changed settings.
+    pub fn with(&self, change: impl FnOnce(&mut JobSettings)) -> Self {
+        let mut settings = JobSettings::clone(&self.settings);
+        change(&mut settings);
+        Self {
+            settings: Arc::new(settings),
+            ..self.clone()
+        }
+    }
+
+    /// The same job for another purpose.
+    pub fn again(&self, purpose: Purpose) -> Self {
+        Self {
+            purpose,
+            ..self.clone()
+        }
+    }
+
+    /// The finding that it must have.
+    pub fn expects(&self) -> Option<&'a Expect> {
+        let expect = self.test.spec.options.expect.as_ref();
+        expect.filter(|expect| self.pass == Pass::Under(expect.tool))
+    }
+
+    /// Whether findings of `kind` are not held against it.
+    pub fn allows(&self, kind: Kind) -> bool {
+        let allowed = match kind {
+            Kind::ApiError => self.settings.allow.api_errors,
+            Kind::Leak => self.settings.allow.leaks,
+            _ => false,
+        };
+        allowed && self.expects().is_none_or(|expect| expect.kind != kind)
+    }
+
+    /// Whether it can have `finding` and still pass.
+    pub fn tolerates(&self, finding: &Finding) -> bool {
+        self.allows(finding.kind)
+            || self
+                .expects()
+                .is_some_and(|expect| expect.kind == finding.kind)
+    }
+
+    /// Whether it can pass only once a leak check has covered it.
+    pub fn needs_leak_check(&self) -> bool {
+        self.checker().checks_leaks(&self.setup().tool) && !self.allows(Kind::Leak)
+    }
+}

@@ -1,0 +1,99 @@
+//! The advice that goes with a finding. It starts with the fix. Where the tool is known to be wrong,
+//! the config entry for that case follows, and covers only the one test.
+
+use crate::model::{Finding, Kind, Role};
+use crate::plan::Job;
+use crate::sanitizer::log::{HostFrame, Record};
+
+const MOST_FRAMES: usize = 12;
+
+/// JSON's string syntax is TOML's too.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// The words that tell the user to apply `setting` to one job.
+pub fn config_entry(job: &Job<'_>, setting: &str) -> String {
+    let (name, pass) = (
+        quoted(&glob::Pattern::escape(job.name())),
+        job.setup().checker,
+    );
+    format!("add to gputest.toml:\n[[override]]\ntests = [{name}]\ntools = [\"{pass}\"]\n{setting}")
+}
+
+fn hints(record: &Record, job: &Job<'_>) -> Vec<String> {
+    let finding = &record.finding;
+    let skip = |reason: &str| config_entry(job, &format!("skip = {}", quoted(reason)));
+    let (fix, exception) = match finding.kind {
+        Kind::Leak => (
+            "free it before the test returns. Memory that tests share can be held in a `gputest::Fixture`, which is dropped before the leak check",
+            None,
+        ),
+        Kind::ApiError => {
+            let how = match job.test.spec.role {
+                Role::Adopted => config_entry(job, "allow = [\"api_errors\"]"),
+                Role::Gpu | Role::Host => "mark it `allow(api_errors)`".into(),
+            };
+            ("correct the call, or the earlier one that made it fail", Some(format!("if the test provokes the error on purpose, {how}")))
+        }
+        Kind::Uninitialized if finding.kernel.is_none() => (
+            "write all of the buffer before it is copied, or copy only the part that was written",
+            Some(format!("initcheck reports a struct's padding too. If only padding is unwritten, {}", skip("copies struct padding"))),
+        ),
+        Kind::Uninitialized => (
+            "write this memory before the kernel reads it",
+            finding.message.contains("__global__").then(|| {
+                format!(
+                    "initcheck does not see writes by another process (IPC) or through some tensor maps. If that is the case, {}",
+                    skip("written where initcheck cannot see")
+                )
+            }),
+        ),
+        Kind::Barrier if record.in_cooperative_groups => (
+            "make every thread of the group reach this barrier",
+            Some(format!(
+                "synccheck misreports cooperative groups built with CUDA 13.0. If every thread gets here, {}",
+                skip("cooperative groups built with CUDA 13.0")
+            )),
+        ),
+        _ => return Vec::new(),
+    };
+    [fix.into()].into_iter().chain(exception).collect()
+}
+
+/// The finding of a record, with its advice.
+pub fn finding(record: Record, job: &Job<'_>) -> Finding {
+    let hints = if job.expects().is_none() {
+        hints(&record, job)
+    } else {
+        Vec::new()
+    };
+    let Record {
+        mut finding,
+        backtrace,
+        ..
+    } = record;
+    finding.hints.extend(hints);
+    if finding.line.is_none() && finding.kernel.is_some() {
+        finding.hints.push("the kernel has no line info: compile it with `-lineinfo`, or run `cargo gputest --lineinfo`".into());
+    }
+    if finding.kind == Kind::Leak {
+        // The line of the allocation is often in a wrapper that all of a project's code uses.
+        let line = |frame: HostFrame<'_>| {
+            frame
+                .location
+                .map(|at| format!("  {} at {}:{}", frame.function, at.file, at.line))
+        };
+        let frames: Vec<_> = backtrace
+            .frames()
+            .filter(HostFrame::is_programs)
+            .filter_map(line)
+            .take(MOST_FRAMES)
+            .collect();
+        finding
+            .details
+            .extend((!frames.is_empty()).then(|| "allocated in, innermost first:".into()));
+        finding.details.extend(frames);
+    }
+    finding
+}

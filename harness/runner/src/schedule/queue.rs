@@ -1,0 +1,256 @@
+use super::costs::{Mean, Typical};
+use crate::plan::Job;
+use gputest_monitor::protocol::Activity;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::thread::ThreadId;
+
+/// The driver makes contexts one after another, so each start costs the whole run this long.
+const CONTEXT_SECONDS: f64 = 0.25;
+const PROCESS_SECONDS: f64 = 0.004;
+/// The most jobs that one preloaded worker is promised. Its command line may hold fewer.
+const LARGEST_PROMISE: usize = 5000;
+
+/// A job in a queue, with its remembered seconds if they are notable.
+pub type Waiting<'a> = (Job<'a>, Option<f64>);
+
+/// Jobs of one suite and pass that can share a worker.
+pub struct WorkQueue<'a> {
+    /// One of its jobs, to start workers by.
+    pub like: Job<'a>,
+    queue: VecDeque<Waiting<'a>>,
+    /// What each preloaded worker is still to run, by the thread that serves it.
+    promised: HashMap<ThreadId, VecDeque<Waiting<'a>>>,
+    remembered: f64,
+    unknown: usize,
+    /// The tests of this run that nothing was remembered of, without each worker's first.
+    pub measured: Typical,
+    /// What such tests took in earlier runs.
+    pub prior: Option<f64>,
+    /// What a worker takes to its first test.
+    pub start: Mean,
+    /// What that test takes, with any set-up that the tests share.
+    pub first: Mean,
+    /// When the test that began last ought to be over.
+    due: Option<f64>,
+    /// Those that take jobs, the starting ones included.
+    pub workers: usize,
+    pub starting: usize,
+    /// Whether its tests seem to have no use for the GPU, and none has had so far.
+    pub is_off_gpu: bool,
+}
+
+impl<'a> WorkQueue<'a> {
+    pub fn new(like: Job<'a>) -> Self {
+        let (queue, measured, prior, start, first) = Default::default();
+        Self {
+            is_off_gpu: like.test.suite.description.seems_off_gpu,
+            like,
+            queue,
+            promised: HashMap::new(),
+            remembered: 0.0,
+            unknown: 0,
+            measured,
+            prior,
+            start,
+            first,
+            due: None,
+            workers: 0,
+            starting: 0,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.queue.len() + self.promised.values().map(VecDeque::len).sum::<usize>()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &Job<'a>> {
+        self.queue
+            .iter()
+            .chain(self.promised.values().flatten())
+            .map(|(job, _)| job)
+    }
+
+    /// Whether its workers have to share a GPU.
+    pub fn uses_gpu(&self) -> bool {
+        self.like.settings.uses_gpu && !self.is_off_gpu
+    }
+
+    pub fn push(&mut self, (job, seconds): Waiting<'a>) {
+        self.remembered += seconds.unwrap_or(0.0);
+        self.unknown += usize::from(seconds.is_none());
+        self.queue.push_back((job, seconds));
+    }
+
+    pub fn drain(&mut self) -> VecDeque<Waiting<'a>> {
+        (self.remembered, self.unknown) = (0.0, 0);
+        self.queue
+            .drain(..)
+            .chain(self.promised.values_mut().flat_map(std::mem::take))
+            .collect()
+    }
+
+    /// The next job for the worker that `thread` serves, if it `can_run` that.
+    pub fn take(
+        &mut self,
+        thread: ThreadId,
+        can_run: impl Fn(&Job<'a>) -> bool,
+    ) -> Option<Waiting<'a>> {
+        let own = self.promised.get_mut(&thread).unwrap_or(&mut self.queue);
+        own.front().filter(|(job, _)| can_run(job))?;
+        let (job, seconds) = own.pop_front()?;
+        self.remembered -= seconds.unwrap_or(0.0);
+        self.unknown -= usize::from(seconds.is_none());
+        self.due = None;
+        Some((job, seconds))
+    }
+
+    /// Sets jobs aside for a preloaded worker, which runs them by name and cannot be handed more.
+    /// When none is free it takes over the later half of another's, which then stops short of them.
+    pub fn promise(&mut self, thread: ThreadId) -> Vec<Job<'a>> {
+        let is_isolated = self.like.setup().isolated;
+        let mut seen = HashSet::new();
+        let free = self
+            .queue
+            .iter()
+            .take(if is_isolated { 1 } else { LARGEST_PROMISE });
+        let count = free.take_while(|(job, _)| seen.insert(job.test.id)).count();
+        let mut own = match self.promised.values_mut().max_by_key(|other| other.len()) {
+            Some(other) if count == 0 && !is_isolated => other.split_off(other.len() / 2),
+            _ => self.queue.drain(..count).collect(),
+        };
+        own.make_contiguous().sort_by_key(|(job, _)| job.test.id);
+        let jobs = own.iter().map(|(job, _)| job.clone()).collect();
+        self.promised.insert(thread, own);
+        jobs
+    }
+
+    /// Frees what was promised to `thread` and not run.
+    pub fn release(&mut self, thread: ThreadId) {
+        let left = self.promised.remove(&thread).unwrap_or_default();
+        left.into_iter()
+            .rev()
+            .for_each(|waiting| self.queue.push_front(waiting));
+    }
+
+    /// Moves the jobs that gain from leaving out kernels to a new queue, if the checker finds enough
+    /// such kernels. `activities` has what each test did natively, by its id.
+    pub fn split_off_unshared(&mut self, activities: &HashMap<usize, Activity>) -> Option<Self> {
+        let known = self
+            .jobs()
+            .filter_map(|job| Some((job.test.id, activities.get(&job.test.id)?)));
+        let (ids, tests): (Vec<_>, Vec<_>) = known.unzip();
+        let unshared = self.like.checker().unshared_kernels(&tests)?;
+        let gaining: HashSet<_> = ids
+            .into_iter()
+            .zip(unshared.gains)
+            .filter_map(|(id, gains)| gains.then_some(id))
+            .collect();
+        let leave_out = |job: &Job<'a>| {
+            job.with(|settings| {
+                settings
+                    .setup
+                    .tool
+                    .unshared_kernels
+                    .clone_from(&unshared.names)
+            })
+        };
+        let mut split = Self::new(leave_out(&self.like));
+        for (job, seconds) in self.drain() {
+            if !gaining.contains(&job.test.id) {
+                self.push((job, seconds));
+            } else if job.settings == self.like.settings {
+                // The list of names is long, so jobs share it where they can.
+                split.push((
+                    Job {
+                        settings: split.like.settings.clone(),
+                        ..job
+                    },
+                    seconds,
+                ));
+            } else {
+                split.push((leave_out(&job), seconds));
+            }
+        }
+        Some(split)
+    }
+
+    /// What a test that is not remembered by itself takes.
+    pub fn typical(&self) -> Option<f64> {
+        self.measured.get().or(self.prior)
+    }
+
+    /// How long a new worker takes to be of any use.
+    fn start_seconds(&self) -> f64 {
+        let start = self.start.get().unwrap_or(if self.uses_gpu() {
+            0.5
+        } else {
+            PROCESS_SECONDS
+        });
+        let set_up = self
+            .first
+            .get()
+            .zip(self.measured.get())
+            .map(|(first, later)| (first - later).max(0.0));
+        // A preloaded worker makes its context in a test.
+        let context = if self.like.is_preloaded() && self.uses_gpu() {
+            2.0 * CONTEXT_SECONDS
+        } else {
+            0.0
+        };
+        start + set_up.unwrap_or(context)
+    }
+
+    /// A worker has begun a test that should be over in `seconds`.
+    pub fn test_began(&mut self, now: f64, seconds: f64) {
+        self.due = Some(now + seconds);
+    }
+
+    /// No test is running late any more.
+    pub fn test_ended(&mut self) {
+        self.due = None;
+    }
+
+    /// A test is waiting for the driver, which more workers would only make longer.
+    pub fn held_up_by_driver(&mut self, now: f64) {
+        self.due = self.due.map(|due| due.max(now + CONTEXT_SECONDS));
+    }
+
+    /// The seconds of work that wait here, if the others are as slow as a test that is running late.
+    pub fn overdue_work(&self, now: f64) -> f64 {
+        // One slow test says little about the others, and a worker's first may be all set-up.
+        let alike = self.len().min(if self.uses_gpu() { 8 } else { 64 });
+        self.due.map_or(0.0, |due| (now - due).max(0.0)) * alike as f64
+    }
+
+    /// The seconds of work that wait here, as far as can be told.
+    pub fn work(&self, now: f64) -> f64 {
+        (self.remembered + self.typical().unwrap_or(0.0) * self.unknown as f64)
+            .max(self.overdue_work(now))
+    }
+
+    /// The seconds that one more worker would save, beyond what it costs, on `work` that workers can share.
+    pub fn gain(&self, work: f64) -> f64 {
+        let uses_gpu = self.uses_gpu();
+        if self.len() <= self.starting || (uses_gpu && self.starting >= 2) {
+            return 0.0;
+        }
+        if self.workers == 0 {
+            return f64::INFINITY;
+        }
+        if self.like.setup().isolated {
+            return self.start_seconds();
+        }
+        let workers = self.workers as f64;
+        let left_by_then = work - workers * self.start_seconds();
+        left_by_then / (workers * (workers + 1.0))
+            - if uses_gpu {
+                CONTEXT_SECONDS
+            } else {
+                PROCESS_SECONDS
+            }
+    }
+}

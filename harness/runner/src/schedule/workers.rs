@@ -1,0 +1,219 @@
+//! Starts workers, and runs a test in one with its share of the GPU reserved.
+
+use super::pool::{CONTEXT_BYTES, Pool};
+use super::reservations::{Claim, Reservation};
+use crate::execute::{
+    Attempt, Company, End, MonitoredWorker, Surroundings, Unchecked, UnmonitoredWorker, Worker,
+    WorkerEnd,
+};
+use crate::model::Monitoring;
+use crate::plan::Job;
+use crate::process::Connection;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+/// A running test waits this long for the GPU to be free, because another test may be waiting for it.
+const LONGEST_WAIT_TO_TIME: Duration = Duration::from_secs(60);
+
+/// Some libraries record events that could be timed and never are. After this many tests of a suite
+/// have waited in vain, only those that are known to time the GPU get it to themselves.
+const MOST_NEEDLESS_WAITS: usize = 3;
+
+/// Counts a process among those that hold a context.
+struct GpuProcess<'p>(&'p AtomicUsize);
+
+impl Drop for GpuProcess<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// A worker, with what the scheduler keeps beside it.
+pub struct Started<'p, 'a> {
+    pool: &'p Pool<'a>,
+    pub worker: Box<dyn Worker<'a> + 'a>,
+    device: usize,
+    /// When its tests must stop, if they are budgeted reruns.
+    deadline: Option<Instant>,
+    _on_gpu: Option<GpuProcess<'p>>,
+}
+
+impl<'a> Pool<'a> {
+    fn reserve(&self, claim: Claim, deadline: Option<Instant>) -> Reservation<'_> {
+        let contexts = self
+            .gpu_processes
+            .load(Ordering::Relaxed)
+            .div_ceil(self.context.devices());
+        let room = self
+            .device_bytes()
+            .saturating_sub(contexts as u64 * CONTEXT_BYTES);
+        self.reservations.reserve(claim, room, deadline)
+    }
+
+    /// Starts a worker for `jobs`, which share a setup. The error is what their attempts end with.
+    pub(super) fn start_worker(
+        &self,
+        jobs: &[Job<'a>],
+        device: usize,
+        spare: Option<Connection>,
+        deadline: Option<Instant>,
+        abandon: &dyn Fn() -> bool,
+    ) -> Result<Started<'_, 'a>, End> {
+        let like = jobs.first().ok_or(End::Unfinished)?;
+        let on_gpu = like.settings.uses_gpu.then(|| {
+            self.gpu_processes.fetch_add(1, Ordering::Relaxed);
+            GpuProcess(&self.gpu_processes)
+        });
+        let worker: Box<dyn Worker<'a>> = match like.test.suite.description.monitoring {
+            Monitoring::Direct | Monitoring::ThroughEnv => {
+                // Making a context would disturb an exclusive test.
+                let opens_gpu = like.settings.uses_gpu && !like.is_preloaded();
+                let _reservation = opens_gpu.then(|| {
+                    self.reserve(
+                        Claim {
+                            device: Some(device),
+                            exclusive: false,
+                            bytes: 0,
+                        },
+                        deadline,
+                    )
+                });
+                let abandon =
+                    || abandon() || deadline.is_some_and(|deadline| Instant::now() > deadline);
+                Box::new(MonitoredWorker::start(
+                    self.context,
+                    jobs,
+                    device,
+                    spare,
+                    &abandon,
+                )?)
+            }
+            _ if like.has_log() => return Err(End::NotRun(Unchecked::NotMonitored)),
+            _ => Box::new(UnmonitoredWorker::new(self.context, device)),
+        };
+        Ok(Started {
+            pool: self,
+            worker,
+            device,
+            deadline,
+            _on_gpu: on_gpu,
+        })
+    }
+}
+
+impl<'a> Started<'_, 'a> {
+    /// Waits until the GPU has room for `job`, and runs it. `queue` is where it came from, with the
+    /// seconds that it is expected to take.
+    pub fn run(&mut self, job: Job<'a>, queue: Option<(usize, f64)>) -> Attempt<'a> {
+        let (pool, suite, settings) = (self.pool, job.test.suite_index, &job.settings);
+        let state = pool.lock();
+        let is_known_to_time = state.timing_tests.contains(&job.test.id);
+        let may_ask = state.suites[suite].needless_waits < MOST_NEEDLESS_WAITS;
+        drop(state);
+        let remembered = pool.context.histories[suite].peak_bytes(job.name());
+        let claim = Claim {
+            device: (settings.uses_gpu && !settings.setup.all_devices).then_some(self.device),
+            exclusive: settings.exclusive || is_known_to_time,
+            bytes: job.test.spec.options.requires.memory.max(remembered),
+        };
+        // A rerun that waits for company to end keeps some of its budget for running.
+        let wait_until = self
+            .deadline
+            .map(|deadline| deadline - deadline.saturating_duration_since(Instant::now()) / 3);
+        let reservation = Some(pool.reserve(claim, wait_until));
+        if let Some((queue, seconds)) = queue {
+            pool.lock().queues[queue].test_began(pool.context.now(), seconds);
+        }
+        let mut running = Running {
+            pool,
+            claim,
+            reservation,
+            queue: queue.map(|(queue, _)| queue),
+            deadline: self.deadline,
+            asks_before_timing: may_ask
+                && settings.uses_gpu
+                && !claim.exclusive
+                && pool.most_workers > 1,
+            has_waited_to_time: false,
+            earlier_company: Company::default(),
+        };
+        running.earlier_company = running.company();
+        let attempt = self.worker.run(job, &mut running);
+
+        if attempt
+            .activity()
+            .is_some_and(|activity| activity.times_gpu)
+        {
+            pool.lock().timing_tests.insert(attempt.job.test.id);
+        } else if running.has_waited_to_time {
+            pool.lock().suites[suite].needless_waits += 1;
+        }
+        attempt
+    }
+
+    pub fn finish(self, attempts: Vec<Attempt<'a>>) -> WorkerEnd<'a> {
+        self.worker.finish(attempts)
+    }
+}
+
+/// The scheduler's side of one running test.
+struct Running<'p, 'a> {
+    pool: &'p Pool<'a>,
+    claim: Claim,
+    reservation: Option<Reservation<'p>>,
+    queue: Option<usize>,
+    deadline: Option<Instant>,
+    asks_before_timing: bool,
+    has_waited_to_time: bool,
+    earlier_company: Company,
+}
+
+impl Surroundings for Running<'_, '_> {
+    fn asks_before_timing(&self) -> bool {
+        self.asks_before_timing
+    }
+
+    fn take_whole_gpu(&mut self) {
+        (self.earlier_company, self.has_waited_to_time) = (self.company(), true);
+        self.queue
+            .inspect(|queue| self.pool.lock().queues[*queue].test_ended());
+        // Two tests that both waited with a reservation would wait for each other.
+        self.reservation = None;
+        let deadline = self
+            .deadline
+            .unwrap_or(Instant::now() + LONGEST_WAIT_TO_TIME);
+        self.reservation = Some(self.pool.reserve(
+            Claim {
+                exclusive: true,
+                ..self.claim
+            },
+            Some(deadline),
+        ));
+    }
+
+    fn held_up_by_driver(&self) {
+        self.queue.inspect(|queue| {
+            self.pool.lock().queues[*queue].held_up_by_driver(self.pool.context.now())
+        });
+    }
+
+    fn company(&self) -> Company {
+        let Company {
+            had_other_tests,
+            shared_gpu,
+        } = self.earlier_company;
+        Company {
+            had_other_tests: had_other_tests
+                || self
+                    .reservation
+                    .as_ref()
+                    .is_some_and(Reservation::had_company),
+            shared_gpu: shared_gpu || self.pool.gpu_processes.load(Ordering::Relaxed) > 1,
+        }
+    }
+
+    fn must_stop(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() > deadline)
+    }
+}

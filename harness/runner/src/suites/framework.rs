@@ -1,0 +1,63 @@
+use super::Binary;
+use crate::Error;
+use crate::model::{Description, TestSpec};
+use gputest_monitor::protocol::{BodyResult, Boundaries};
+
+/// The driver for one test framework.
+pub trait Framework: Sync {
+    /// Its name, for listings.
+    fn name(&self) -> &'static str;
+
+    /// Lists the tests, in the order in which the framework runs them.
+    fn describe(&self, binary: &Binary) -> Result<Description, Error>;
+
+    /// How a preloaded monitor finds the tests. `None` if the binary links the monitor itself, and
+    /// so can be handed any test at any time.
+    fn boundaries(&self) -> Option<Boundaries>;
+
+    /// How to start a worker for as many of `wanted` as fit. They are among `all`, in the same order.
+    fn batch(&self, wanted: &[&TestSpec], all: &[TestSpec]) -> Batch;
+
+    /// How a test ended, from the `line` that the framework reported and the test's `output`.
+    fn read_result(&self, test: &TestSpec, line: &str, output: &str) -> Result<BodyResult, Error>;
+
+    /// Removes what the framework itself printed around a test.
+    fn own_output<'o>(&self, _test: &TestSpec, output: &'o str) -> &'o str {
+        output
+    }
+
+    /// The arguments that run one test with no monitor. Its result is read from libtest's summary line.
+    fn unmonitored_arguments(&self, test: &TestSpec) -> Vec<String> {
+        let flags = [
+            "--exact",
+            "--include-ignored",
+            "--nocapture",
+            "--test-threads=1",
+            "--color=never",
+        ];
+        flags
+            .into_iter()
+            .chain([test.name.as_str()])
+            .map(String::from)
+            .collect()
+    }
+
+    /// How that test ended, from all that its process printed. `None` if it did not finish.
+    fn read_unmonitored(&self, test: &TestSpec, output: &str) -> Option<(BodyResult, String)>;
+
+    /// Whether it exits with `code` because a test failed.
+    fn is_failure_code(&self, code: i32) -> bool {
+        self.boundaries().is_some() && code == 101
+    }
+}
+
+/// How to start one worker.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Batch {
+    /// The test binary's arguments.
+    pub arguments: Vec<String>,
+    /// Variables that would change what it runs.
+    pub removed_variables: &'static [&'static str],
+    /// How many of the wanted tests it will run, in order. `None` if it can run any test.
+    pub length: Option<usize>,
+}

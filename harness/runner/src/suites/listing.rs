@@ -1,0 +1,155 @@
+//! Asking a binary about itself, for the frameworks to share.
+
+use super::Binary;
+use crate::Error;
+use crate::model::{Description, Monitoring, OuterSanitizer, Role, TestSpec};
+use crate::process::{self, Connection, Output};
+use gputest_monitor::protocol::{Request, Settings};
+use memchr::memmem;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection, ReadCache};
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+/// The binary's command for work that needs no checking, with `inner` after its runner. A runner that
+/// is a sanitizer is left out, because that fails a process with no CUDA call.
+pub fn unchecked_command(binary: &Binary, inner: Vec<OsString>) -> Command {
+    let is_sanitizer = OuterSanitizer::from_command_line(&binary.runner).is_some();
+    let runner = if is_sanitizer {
+        &[]
+    } else {
+        binary.runner.as_slice()
+    };
+    process::command(binary, &[runner, &inner].concat())
+}
+
+/// The sanitizer that a living worker is under, as when a script is its Cargo runner.
+pub fn outer_above(worker: &Connection) -> Option<OuterSanitizer> {
+    let pid = worker.pid.filter(|_| worker.is_attached)?;
+    Some(OuterSanitizer::above(pid).unwrap_or_default())
+}
+
+/// Whether any of `texts` is in one of an executable's sections. `None` if it cannot be read.
+pub fn has_text(executable: &Path, sections: &[&str], texts: &[&str]) -> Option<bool> {
+    let cache = ReadCache::new(File::open(executable).ok()?);
+    let elf = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
+    let mut contents = sections
+        .iter()
+        .filter_map(|name| elf.section_by_name(name)?.data().ok());
+    Some(contents.any(|bytes| {
+        texts
+            .iter()
+            .any(|text| memmem::find(bytes, text.as_bytes()).is_some())
+    }))
+}
+
+/// Starts the binary with the monitor preloaded. `None` if the monitor does not answer.
+fn greet(binary: &Binary, monitoring: Monitoring) -> Option<Connection> {
+    let variables = process::preload_variables(binary, &BTreeMap::new()).ok()?;
+    let (inherited, in_words) = match monitoring {
+        Monitoring::ThroughEnv => (Vec::new(), variables),
+        _ => (variables, Vec::new()),
+    };
+    let mut command = unchecked_command(binary, process::through_env(in_words));
+    command.envs(inherited).arg("--list");
+    let mut worker = Connection::start(command, Settings::default(), Output::Captured).ok()?;
+    worker.ask(&Request::Prepare(false), || false).ok()?;
+    Some(worker)
+}
+
+/// A binary that takes libtest's `--list`.
+pub struct Lister<'b> {
+    binary: &'b Binary,
+    description: Description,
+}
+
+impl<'b> Lister<'b> {
+    /// Finds out whether the monitor gets into `binary`. It does not get into a static one, nor
+    /// through a runner that takes it to another machine or withholds standard input.
+    pub fn new(binary: &'b Binary) -> Self {
+        let ways = [Monitoring::Direct, Monitoring::ThroughEnv];
+        let mut ways = ways
+            .into_iter()
+            .take(if binary.runner.is_empty() { 1 } else { 2 });
+        let greeted = ways.find_map(|way| Some((way, outer_above(&greet(binary, way)?))));
+        let has = |sections: &[&str], texts: &[&str]| has_text(&binary.path, sections, texts);
+        let (monitoring, outer) = greeted.unwrap_or_else(|| match has(&[".interp"], &["/"]) {
+            Some(false) => (Monitoring::StaticBinary, None),
+            _ => (Monitoring::KeptOut, None),
+        });
+        let seems_off_gpu = has(&[".dynstr", ".rodata"], &["cuInit", "libcu"]) == Some(false);
+        Self {
+            binary,
+            description: Description {
+                monitoring,
+                seems_off_gpu,
+                outer,
+                ..Description::default()
+            },
+        }
+    }
+
+    /// The names that it lists with `flags`, benchmarks included: `cargo test` runs each once, as a test.
+    pub fn list(&self, flags: &[&str]) -> Result<Vec<String>, Error> {
+        let fix = "run it with --list to see why";
+        let mut command = unchecked_command(self.binary, Vec::new());
+        // libtest takes its unstable flags on any toolchain with this.
+        command
+            .env("RUSTC_BOOTSTRAP", "1")
+            .args(["--list", "--format", "pretty"])
+            .args(flags);
+        let output = command
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| Error::new(error, fix))?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let name = |line: &str| {
+            [": test", ": benchmark", ": bench"]
+                .iter()
+                .find_map(|end| line.strip_suffix(end))
+                .map(String::from)
+        };
+        let names: Vec<_> = text.lines().filter_map(name).collect();
+        // A sanitizer exits with 255 if its target made no CUDA call, and also if that crashed before one.
+        let has_listed =
+            !names.is_empty() || !flags.is_empty() || text.contains("0 tests, 0 benchmarks");
+        let made_no_cuda_call =
+            self.description.outer.is_some() && output.status.code() == Some(255) && has_listed;
+        if !output.status.success() && !made_no_cuda_call {
+            let said = format!(
+                "{}\n{text}{}",
+                output.status,
+                String::from_utf8_lossy(&output.stderr)
+            );
+            return Err(Error::new(said.trim_end(), fix));
+        }
+        Ok(names)
+    }
+
+    /// Its tests, in the order of its listing.
+    pub fn describe(&self) -> Result<Description, Error> {
+        let ignored: HashSet<_> = self.list(&["--ignored"])?.into_iter().collect();
+        let spec = |name: String| TestSpec {
+            ignored: ignored.contains(&name).then(String::new),
+            role: Role::Adopted,
+            name,
+            ..TestSpec::default()
+        };
+        let tests = self.list(&[])?.into_iter().map(spec).collect();
+        Ok(Description {
+            tests,
+            ..self.description.clone()
+        })
+    }
+}
+
+/// Reads the summary line of a run of one test, and gives whether it passed and the text before it.
+/// `None` if there is no such line, or the test was ignored.
+pub fn read_summary(output: &str) -> Option<(bool, &str)> {
+    let (before, summary) = output.rsplit_once("\ntest result: ")?;
+    let has_passed = summary.contains(". 1 passed; 0 failed; ");
+    (has_passed || summary.contains(". 0 passed; 1 failed; ")).then_some((has_passed, before))
+}
