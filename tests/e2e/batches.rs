@@ -76,23 +76,17 @@ fn an_allowed_record_does_not_hide_a_crash_before_the_leak_check() {
         "batches",
         "--sanitize=memcheck --no-native --test-threads 1 crash_at_exit",
     );
-    run.has(
-        "crash_at_exit::b_leaks [memcheck]",
-        Status::Error,
-        "before the leak check",
-    );
+    run.exits(101)
+        .says("SIGABRT")
+        .finding("crash_at_exit::b_leaks [memcheck]", Kind::Leak);
 }
 
 #[test]
 fn an_exit_that_is_cut_short_is_no_leak_check() {
     let arguments = "--sanitize=memcheck --test-threads 1 quit_at_exit";
     batches(arguments)
-        .has(
-            "quit_at_exit::a_leaks [memcheck]",
-            Status::Error,
-            "before the leak check",
-        )
-        .says("exit was cut short");
+        .says("exit was cut short")
+        .finding("quit_at_exit::a_leaks [memcheck]", Kind::Leak);
     Sandbox::new()
         .config("[memcheck]\nallow = ['leaks']")
         .cargo_gputest("batches", arguments)
@@ -207,7 +201,11 @@ fn a_test_that_redirects_its_output_still_has_its_verdict() {
 #[test]
 fn tests_that_collide_are_told_how_to_keep_apart() {
     let arguments = "--test-threads 3 colliding";
-    batches(arguments).exits(101).says("mark it `exclusive`");
+    Sandbox::new()
+        .env("BATCHES_MUST_COLLIDE", "1")
+        .cargo_gputest("batches", arguments)
+        .exits(101)
+        .says("mark it `exclusive`");
     for host in [false, true] {
         let config = format!("[[override]]\ntests = ['*']\nexclusive = true\nhost = {host}");
         Sandbox::new()
@@ -219,8 +217,11 @@ fn tests_that_collide_are_told_how_to_keep_apart() {
 
 #[test]
 fn without_the_library_each_test_has_its_own_process_and_its_verdict() {
-    let run = through(
-        r#"exec "$@" </dev/null"#,
+    let sandbox = Sandbox::new()
+        .runner(r#"exec "$@" </dev/null"#)
+        .config("[[override]]\nhost = true");
+    let run = sandbox.cargo_gputest(
+        "batches",
         "own_context forging panicking::otherwise outlived::b",
     );
     run.fails_only(&[
@@ -287,6 +288,7 @@ fn an_interruption_passes_no_test_whose_log_is_unread() {
     command.current_dir(WORKSPACE);
     let running = sandbox.start(command).until_it_hangs();
     running.signal(libc::SIGSTOP, false);
+    std::fs::write(sandbox.path("stopped"), "").unwrap();
     let has_ended = wait_until(|| running.journal().iter().any(|entry| entry.event == "last"));
     [libc::SIGTERM, libc::SIGCONT]
         .into_iter()

@@ -50,7 +50,7 @@ fn a_setting_that_the_sanitizer_is_too_old_for_is_an_error() {
         .config("[racecheck]\nsuppressions = 'known.xml'")
         .file("known.xml", "");
     sandbox
-        .env("STAND_IN_RELEASE", "2023.1")
+        .env("STAND_IN_RELEASE", "2023.2")
         .scenes("--sanitize before")
         .exits(2)
         .says("too old");

@@ -47,7 +47,7 @@ fn a_leak_shows_its_backtrace_and_no_rule_that_covers_other_callers() {
     for run in in_both(&format!("{MEMCHECK} wrapped")) {
         run.exits(101)
             .never_says("allow-leaks-from")
-            .says("wrapped::allocate")
+            .says("allocate at")
             .says("wrapped::a_leaks at");
     }
 }

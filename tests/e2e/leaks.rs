@@ -73,11 +73,13 @@ fn a_reset_does_not_inherit_an_earlier_leak() {
 fn an_exit_that_is_cut_short_hides_no_leak() {
     memcheck("leak::forgets leak::later_test_cuts_the_exit_short")
         .has(
-            "leak::forgets [memcheck]",
+            "leak::later_test_cuts_the_exit_short [memcheck]",
             Status::Error,
             "before the leak check",
         )
-        .says("exit was cut short");
+        .has("then::one [memcheck]", Status::Passed, "")
+        .says("exit was cut short")
+        .finding("leak::forgets [memcheck]", Kind::Leak);
 }
 
 #[test]
@@ -87,10 +89,10 @@ fn a_fixture_is_made_once_and_is_no_leak() {
 }
 
 #[test]
-fn a_process_wide_cache_is_told_how_to_allow_itself() {
+fn a_process_wide_cache_can_be_allowed_by_a_function_in_its_backtrace() {
     memcheck("leak::into_a_cache")
         .fails_only(&["leak::into_a_cache [memcheck]"])
-        .says("allow-leaks-from");
+        .says("fill_process_wide_cache at");
     let sandbox =
         Sandbox::new().config("[memcheck]\nallow-leaks-from = ['fill_process_wide_cache']");
     let run = sandbox.among_bystanders("--sanitize=memcheck leak::into_a_cache leak::forgets");

@@ -94,7 +94,7 @@ fn a_runner_script_that_starts_the_sanitizer_is_an_outer_one() {
         let script =
             r#"exec "$SANDBOX/bin/compute-sanitizer" --tool racecheck --error-exitcode 1 "$@""#;
         let sandbox = Sandbox::new().runner(script);
-        let run = sandbox.cargo_gputest(target, "--sanitize=memcheck a_clean");
+        let run = sandbox.cargo_gputest(target, "--sanitize=auto a_clean");
         run.is_green()
             .never_says("[memcheck]")
             .says("outer compute-sanitizer (racecheck)");

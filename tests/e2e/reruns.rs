@@ -25,12 +25,10 @@ fn an_earlier_leak_does_not_excuse_a_later_failure() {
 
 #[test]
 fn other_workers_do_not_excuse_memory_that_an_earlier_test_took() {
-    let flags = "--sanitize=racecheck,memcheck --test-threads 3 --shuffle-seed 1";
-    scenes(&format!("{flags} tangle::b_ tangle::d_ tangle::e_")).has(
-        "tangle::d_finds_no_memory",
-        Status::Failed,
-        "",
-    );
+    let run = scenes("--test-threads 2 tangle::b_ tangle::d_ tangle::e_");
+    run.fails_only(&["tangle::d_finds_no_memory"]);
+    // It was given the GPU to itself, and still followed the test that takes the memory.
+    assert!(run.noted("refused").len() > 1, "{run}");
 }
 
 #[test]
@@ -41,7 +39,7 @@ fn a_reset_does_not_hide_its_own_tests_leak() {
 }
 
 #[test]
-fn a_search_that_is_interrupted_passes_and_blames_nobody() {
+fn a_search_that_is_interrupted_keeps_its_finding_and_blames_nobody() {
     let sandbox = Sandbox::new();
     let command = sandbox.command(
         built("scenes"),
@@ -50,7 +48,10 @@ fn a_search_that_is_interrupted_passes_and_blames_nobody() {
     let running = sandbox.start(command).until_it_hangs();
     running.signal(libc::SIGTERM, false);
     let run = running.wait();
-    assert_eq!(run.with_status(Status::Error).len(), 2, "{run}");
+    run.exits(101)
+        .says("on the device heap")
+        .says("heap_leak_that_hangs_later")
+        .has("then::one [memcheck]", Status::Passed, "");
 }
 
 #[test]

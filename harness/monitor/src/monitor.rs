@@ -156,10 +156,12 @@ impl Monitor {
 
     /// Under a sanitizer, gives the work that is still queued on other threads a last chance to be checked.
     pub fn wait_before_exit(&self, harness: &dyn Harness) {
-        if self.is_attached && self.observer.wait_before_exit() {
-            harness
-                .devices()
-                .map(|devices| self.observer.check(devices));
+        if self.is_attached
+            && self.observer.wait_before_exit()
+            && let Some(devices) = harness.devices()
+        {
+            // In an exit handler, this thread's own thread-locals have been dropped.
+            std::thread::scope(|scope| scope.spawn(|| self.observer.check(devices)).join().ok());
         }
     }
 

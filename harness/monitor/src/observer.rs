@@ -166,12 +166,13 @@ impl Observer {
         busy
     }
 
-    /// Waits longer, and tells whether a thread called the driver meanwhile.
+    /// Waits longer, and tells whether a thread may have called the driver meanwhile.
     pub fn wait_before_exit(&self) -> bool {
         let calls = hooks::calls();
-        if !BLOCKS_LAUNCHES.load(Ordering::Acquire) {
-            threads::wait_until_idle(LAST_PATIENCE, self.slot.load(Ordering::Acquire));
+        if BLOCKS_LAUNCHES.load(Ordering::Acquire) || !threads::are_any() {
+            return false;
         }
+        threads::wait_until_idle(LAST_PATIENCE, self.slot.load(Ordering::Acquire));
         hooks::calls() != calls || matches!(HOOKS.get(), Some(Err(_)))
     }
 

@@ -48,6 +48,12 @@ pub fn track() {
     spawn::track_threads();
 }
 
+/// Whether the program has threads besides its main one.
+pub fn are_any() -> bool {
+    let (ids, is_one_starting) = spawn::program_threads();
+    is_one_starting || !ids.is_empty()
+}
+
 /// Notes that the calling thread is launching a kernel, which may be an earlier test's work.
 pub fn note_launch() {
     let Known {
@@ -171,8 +177,7 @@ impl Wait {
 
 /// Waits after the test in `slot`, and gives the number of threads that are still busy at the limit.
 pub fn wait_until_idle(patience: Patience, slot: usize) -> usize {
-    let (ids, is_one_starting) = spawn::program_threads();
-    if ids.is_empty() && !is_one_starting {
+    if !are_any() {
         return 0;
     }
     let began = Instant::now();

@@ -31,6 +31,8 @@ pub mod shard;
 pub mod sources;
 mod state;
 pub mod suites;
+#[cfg(test)]
+mod testing;
 
 pub use error::{Error, Exit};
 pub use execute::InProcess;

@@ -16,6 +16,14 @@ fn is_leak(finding: &Finding) -> bool {
     finding.kind == Kind::Leak
 }
 
+fn is_bad_heap_access(Record { finding, .. }: &Record) -> bool {
+    finding.kind.is_bad_access()
+        && finding
+            .details
+            .iter()
+            .any(|line| line.contains("device heap"))
+}
+
 pub struct Attribution<'a> {
     /// Any job of the worker. They share the rules that go by a backtrace.
     like: Job<'a>,
@@ -172,9 +180,15 @@ impl<'a> Attribution<'a> {
         // `allow-leaks-from`. Either ends the worker, so the last test caused it.
         let was_reset = last.done().is_some_and(|done| done.health == Health::Reset);
         let is_muddled = count > 1 && has_leak && (was_reset || self.has_doubtful_names);
-        // A kernel that the tool ends for a bad access never frees its blocks on the device heap.
+        // A kernel that the tool ends for a bad access to its block on the device heap never frees it.
         let ended_kernel = |attempt: &Attempt<'_>| {
-            has_unowned_leak && attempt.checked.findings.has(Kind::is_bad_access)
+            has_unowned_leak
+                && attempt
+                    .checked
+                    .findings
+                    .records()
+                    .iter()
+                    .any(is_bad_heap_access)
         };
         let first_ended_kernel = attempts.iter().position(ended_kernel);
 

@@ -452,7 +452,11 @@ impl<'a> Worker<'a> for MonitoredWorker<'a> {
             .for_each(|attempt| attempt.checked.had_bad_exit = fault.is_some());
         let bad_exit = fault.map(|fault| BadExit {
             fault,
-            output: self.connection.captured.take(),
+            output: self
+                .like
+                .framework()
+                .exit_output(&self.connection.captured.take())
+                .into(),
         });
         WorkerEnd {
             attempts,

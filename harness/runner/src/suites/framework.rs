@@ -26,6 +26,11 @@ pub trait Framework: Sync {
         output
     }
 
+    /// Removes the framework's summary from what a worker printed after its last test.
+    fn exit_output<'o>(&self, output: &'o str) -> &'o str {
+        output
+    }
+
     /// The arguments that run one test with no monitor. Its result is read from libtest's summary line.
     fn unmonitored_arguments(&self, test: &TestSpec) -> Vec<String> {
         let flags = [

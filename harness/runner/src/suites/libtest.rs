@@ -130,6 +130,13 @@ impl Framework for Libtest {
             .unwrap_or(own)
     }
 
+    fn exit_output<'o>(&self, output: &'o str) -> &'o str {
+        let after_summary = output
+            .split_once("\ntest result: ")
+            .and_then(|(_, rest)| rest.split_once('\n'));
+        after_summary.map_or(output, |(_, rest)| rest)
+    }
+
     fn read_unmonitored(&self, test: &TestSpec, output: &str) -> Option<(BodyResult, String)> {
         let (has_passed, before) = read_summary(output)?;
         let own = self.own_output(test, before.rsplitn(3, "\nfailures:\n").last()?);
