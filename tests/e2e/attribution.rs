@@ -70,6 +70,15 @@ fn the_tests_of_a_sanitizer_that_is_killed_once_are_checked_again() {
 }
 
 #[test]
+fn a_sanitizer_that_dies_once_at_its_start_is_started_again() {
+    let sandbox = Sandbox::new().env("STAND_IN_DIES_ONCE", "died");
+    sandbox
+        .scenes("--sanitize=memcheck --no-native before")
+        .is_green();
+    assert!(sandbox.path("died").exists());
+}
+
+#[test]
 fn an_exit_handler_that_aborts_fails_no_other_test() {
     for target in HAZARDS {
         let run = Sandbox::new().cargo_gputest(

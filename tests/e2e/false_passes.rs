@@ -43,6 +43,35 @@ fn work_queued_on_a_global_thread_is_its_tests() {
 }
 
 #[test]
+fn a_thread_is_waited_for_while_it_computes_polls_or_waits_for_a_child() {
+    let label = |name| format!("hazards::late::{name} [memcheck]");
+    let guilty = [
+        "a_computes_first",
+        "b_waits_for_a_child",
+        "d_feeds_it",
+        "f_never_ends",
+    ]
+    .map(label);
+    for run in in_both(&format!("{MEMCHECK} late::")) {
+        run.fails_only(&guilty.each_ref().map(String::as_str)).has(
+            &guilty[3],
+            Status::Error,
+            "wait for the thread",
+        );
+        guilty[..3]
+            .iter()
+            .for_each(|label| drop(run.finding(label, Kind::OutOfBounds)));
+    }
+}
+
+#[test]
+fn threads_that_keep_launching_do_not_keep_their_worker_from_exiting() {
+    for run in in_both(&format!("{MEMCHECK} detached")) {
+        run.is_green().says("1 thread running");
+    }
+}
+
+#[test]
 fn a_leak_shows_its_backtrace_and_no_rule_that_covers_other_callers() {
     for run in in_both(&format!("{MEMCHECK} wrapped")) {
         run.exits(101)
@@ -87,7 +116,8 @@ fn a_tool_that_an_outer_sanitizer_keeps_out_is_an_error() {
         under(&outer, "--sanitize=memcheck before")
             .exits(2)
             .says("memcheck");
-        under(&outer, "--sanitize=racecheck before").is_green();
+        // It would run without our strict flags.
+        under(&outer, "--sanitize=racecheck before").exits(2);
         under(&outer, "--sanitize=auto before").is_green();
     }
 }
@@ -140,6 +170,9 @@ fn a_rerun_for_want_of_memory_keeps_the_first_runs_leak() {
     for run in in_both(&format!("{flags} hazards::refused::once")) {
         run.is_green()
             .says("ran out of GPU memory beside other workers");
+    }
+    for run in in_both(&format!("{flags} hazards::refused::handled_and_then_wrong")) {
+        run.exits(101).says("wrong sum");
     }
 }
 

@@ -102,3 +102,22 @@ fn a_preloaded_sanitizer_counts_and_other_libraries_do_not() {
             .has("marked::uvm_heavy", status, "");
     }
 }
+
+/// The real sanitizer starts its target through a launcher, whose command line has the target's.
+#[test]
+fn an_argument_that_names_a_sanitizer_is_not_taken_for_the_outer_one() {
+    let sandbox = Sandbox::new();
+    let sanitizer = sandbox.path("bin/compute-sanitizer");
+    let mut command = sandbox.command(&sanitizer, "--tool racecheck sh -c");
+    command
+        .args([r#""$@"; exit"#, "launcher"])
+        .arg(built("scenes"));
+    command
+        .arg("--sanitizer")
+        .arg(sanitizer)
+        .args(["--exact", "bug::runs::kernel_race"]);
+    sandbox
+        .start(command)
+        .wait()
+        .fails_only(&["bug::runs::kernel_race"]);
+}

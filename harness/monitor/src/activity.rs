@@ -74,7 +74,7 @@ impl Recorder {
             Event::EventCreated { handle, .. } | Event::DestroyingEvent(handle) => {
                 self.timing_events.remove(&handle);
             }
-            Event::Timed => self.activity.times_gpu = true,
+            Event::Timed => self.activity.profile.times_gpu = true,
             _ => {}
         }
     }

@@ -123,7 +123,7 @@ impl Devices {
         })
     }
 
-    /// Waits for the primary contexts and for `others`. The calling thread keeps its current context.
+    /// Waits for the primary contexts, for `others`, and for the calling thread's, which stays current.
     pub fn check_all(&self, others: &[Handle]) -> Health {
         let (driver, mut all) = (
             self.driver,
@@ -131,6 +131,12 @@ impl Devices {
         );
         gputest_own_calls(|| {
             let current = driver.current_context().unwrap_or_default();
+            let is_primary = all
+                .iter()
+                .any(|(_, held)| held.is_some_and(|held| held.context == current));
+            // A test binary's `main` may have made it before the driver was hooked.
+            let unlisted =
+                (current.0 != 0 && !is_primary && !others.contains(&current)).then_some(&current);
             let of_primaries = all
                 .iter_mut()
                 .map(|(device, held)| self.check_primary(*device, held));
@@ -143,6 +149,7 @@ impl Devices {
             };
             let of_others = others
                 .iter()
+                .chain(unlisted)
                 .map(check)
                 .filter(|found| *found != Health::Reset);
             let found = of_primaries

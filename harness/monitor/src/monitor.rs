@@ -109,6 +109,12 @@ impl Monitor {
     }
 
     fn prepare(&self, harness: &dyn Harness, uses_gpu: bool) -> Result<Ready, Refusal> {
+        if self.observer.cannot_list_kernels() {
+            return Err(Refusal {
+                cause: "--unlaunched cannot subscribe to the sanitizer's library".into(),
+                fix: "run it with no profiler attached, or leave the flag out".into(),
+            });
+        }
         let unhooked = uses_gpu.then(|| self.observer.hook_driver()).flatten();
         let free_bytes = harness.prepare(uses_gpu)?;
         streams::flush_output();
@@ -141,7 +147,7 @@ impl Monitor {
             health,
             ..Done::default()
         };
-        done.busy_threads = self.observer.wait_for_threads();
+        self.observer.wait_for_threads(&mut done);
         if let Some(devices) = harness.devices() {
             done.uses_cuda = true;
             if done.health == Health::Good {
@@ -161,7 +167,14 @@ impl Monitor {
             && let Some(devices) = harness.devices()
         {
             // In an exit handler, this thread's own thread-locals have been dropped.
-            std::thread::scope(|scope| scope.spawn(|| self.observer.check(devices)).join().ok());
+            let health =
+                std::thread::scope(|scope| scope.spawn(|| self.observer.check(devices)).join());
+            if let Ok(Health::Faulted(error)) = health {
+                eprintln!(
+                    "a kernel that a thread launched after the last test faulted the device: {error}"
+                );
+                std::process::abort();
+            }
         }
     }
 

@@ -13,8 +13,9 @@ impl Observer {
         None
     }
     pub fn begin_test(&self, _: usize) {}
-    pub fn wait_for_threads(&self) -> usize {
-        0
+    pub fn wait_for_threads(&self, _: &mut Done) {}
+    pub fn cannot_list_kernels(&self) -> bool {
+        false
     }
     pub fn wait_before_exit(&self) -> bool {
         false

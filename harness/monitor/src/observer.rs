@@ -11,20 +11,27 @@ use crate::threads::{self, Patience};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const NATIVE_PATIENCE: Patience = Patience {
     limit: Duration::from_millis(30),
     polling_interval: Duration::from_millis(2),
+    for_input: Duration::ZERO,
 };
 const SANITIZED_PATIENCE: Patience = Patience {
     limit: Duration::from_secs(2),
     polling_interval: Duration::from_millis(10),
+    for_input: Duration::ZERO,
 };
+/// For the last chance that a thread gets before its process exits.
 const LAST_PATIENCE: Patience = Patience {
     limit: Duration::from_secs(5),
     polling_interval: Duration::from_secs(1),
+    for_input: Duration::from_millis(100),
 };
+
+/// Launches are held back for this long at most, because an exit handler may be waiting for one.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 /// What the hooks need to know. They are called with no context of ours.
 struct Hooked {
@@ -40,8 +47,9 @@ static RECORDER: LazyLock<Mutex<Recorder>> = LazyLock::new(Mutex::default);
 static CONTEXTS: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 /// By context id, an event that follows the null stream's latest allocation.
 static NULL_STREAM_EVENTS: Mutex<BTreeMap<u64, Handle>> = Mutex::new(BTreeMap::new());
-/// Set when threads outlast the wait for them. A sanitizer can hang at exit while they keep launching.
-static BLOCKS_LAUNCHES: AtomicBool = AtomicBool::new(false);
+/// Set while launches are held back. A sanitizer can hang if threads keep launching while we
+/// synchronise, or while the process exits.
+static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -60,8 +68,9 @@ fn on_event(event: Event) {
     };
     match event {
         Event::Launching => {
-            while BLOCKS_LAUNCHES.load(Ordering::Acquire) && threads::is_left_running() {
-                std::thread::sleep(Duration::from_secs(3600));
+            let since = Instant::now();
+            while IS_PAUSED.load(Ordering::Acquire) && since.elapsed() < LONGEST_PAUSE {
+                std::thread::sleep(Duration::from_millis(10));
             }
             threads::note_launch();
         }
@@ -104,6 +113,7 @@ fn mark_null_stream(driver: &Driver) -> Option<()> {
 
 pub struct Observer {
     is_attached: bool,
+    cannot_list_kernels: bool,
     slot: AtomicUsize,
     children_mark: Mutex<Option<i64>>,
 }
@@ -117,9 +127,9 @@ impl Observer {
         if settings.quickens_racecheck {
             pace::quicken_racecheck();
         }
-        if let Some(library) = &settings.kernel_lister {
-            kernel_list::start(library.as_ref());
-        }
+        let lister = settings.kernel_lister.as_ref();
+        let cannot_list_kernels =
+            lister.is_some_and(|library| kernel_list::start(library.as_ref()).is_none());
         if is_attached {
             exit::cut_short_in_forks(may_have_started_driver);
         }
@@ -130,6 +140,7 @@ impl Observer {
         });
         Self {
             is_attached,
+            cannot_list_kernels,
             slot: AtomicUsize::new(0),
             children_mark: Mutex::new(None),
         }
@@ -154,26 +165,47 @@ impl Observer {
         }
     }
 
-    /// Gives the number of threads that are still busy when the wait ends.
-    pub fn wait_for_threads(&self) -> usize {
-        let patience = if self.is_attached {
-            SANITIZED_PATIENCE
-        } else {
-            NATIVE_PATIENCE
+    /// Waits for the test's other threads, and says in `done` which are still busy.
+    pub fn wait_for_threads(&self, done: &mut Done) {
+        let slot = self.slot.load(Ordering::Acquire);
+        done.busy_threads = threads::wait_until_idle(
+            if self.is_attached {
+                SANITIZED_PATIENCE
+            } else {
+                NATIVE_PATIENCE
+            },
+            slot,
+        );
+        if done.busy_threads == 0 || !self.is_attached {
+            return;
+        }
+        let keeps_launching = || {
+            let launches = threads::launches();
+            std::thread::sleep(Duration::from_millis(200));
+            threads::launches() != launches
         };
-        let busy = threads::wait_until_idle(patience, self.slot.load(Ordering::Acquire));
-        BLOCKS_LAUNCHES.fetch_or(self.is_attached && busy > 0, Ordering::AcqRel);
-        busy
+        // Threads that keep launching have been checked for a while. Others may have yet to launch.
+        if !keeps_launching() {
+            done.busy_threads = threads::wait_until_idle(LAST_PATIENCE, slot);
+            done.has_unchecked_thread = done.busy_threads > 0 && !keeps_launching();
+        }
+        // The supervisor ends a worker with a busy thread, so the pause lasts until the exit.
+        IS_PAUSED.store(done.busy_threads > 0, Ordering::Release);
     }
 
     /// Waits longer, and tells whether a thread may have called the driver meanwhile.
     pub fn wait_before_exit(&self) -> bool {
         let calls = hooks::calls();
-        if BLOCKS_LAUNCHES.load(Ordering::Acquire) || !threads::are_any() {
+        if IS_PAUSED.load(Ordering::Acquire) || !threads::are_any() {
             return false;
         }
         threads::wait_until_idle(LAST_PATIENCE, self.slot.load(Ordering::Acquire));
         hooks::calls() != calls || matches!(HOOKS.get(), Some(Err(_)))
+    }
+
+    /// Whether `--unlaunched` was asked for and cannot work.
+    pub fn cannot_list_kernels(&self) -> bool {
+        self.cannot_list_kernels
     }
 
     /// Waits for every live context.

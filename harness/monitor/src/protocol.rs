@@ -155,6 +155,8 @@ wire_structs! {
         pub has_children: bool,
         /// The threads that were still computing or calling the driver when the wait for them ended.
         pub busy_threads: usize,
+        /// Whether, under a sanitizer, one of them was launching nothing, and so may do that unchecked.
+        pub has_unchecked_thread: bool,
         /// The slots of earlier tests that left a thread asleep, which launched a kernel during this test.
         pub late_work_of: Vec<usize>,
         pub listed_kernels: ListedKernels,
@@ -181,8 +183,6 @@ wire_structs! {
         pub uses_captured_memory: bool,
         /// Whether a call failed because the GPU was out of memory.
         pub was_refused_memory: bool,
-        /// Whether it measured the time between two events.
-        pub times_gpu: bool,
         /// The time that it spent in the driver.
         pub driver_micros: u64,
     }
@@ -210,6 +210,9 @@ wire_structs! {
         /// The managed memory that it allocated, in bytes.
         #[cfg_attr(not(preloaded), serde(skip_serializing_if = "is_default"))]
         pub managed_bytes: u64,
+        /// Whether it measured the time between two events.
+        #[cfg_attr(not(preloaded), serde(skip_serializing_if = "is_default"))]
+        pub times_gpu: bool,
         /// Whether it seems to carve its buffers out of one long-lived block.
         #[cfg_attr(not(preloaded), serde(skip_serializing_if = "is_default"))]
         pub own_pool: bool,

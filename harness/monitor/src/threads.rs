@@ -2,11 +2,12 @@
 //!
 //! A thread is idle when it waits with no time limit. One that is computing, or that will wake soon,
 //! may still launch a kernel for the test. Some threads wake all the time to look for work. When a
-//! thread keeps returning to one wait without calling the driver, that wait counts as idle too.
+//! thread keeps returning to one wait without launching anything, that wait counts as idle too.
 
 use crate::sys::blocked::{self, Place, State};
-use crate::sys::{hooks, spawn};
+use crate::sys::{children, hooks, spawn};
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -17,8 +18,11 @@ const POLLS: u64 = 20;
 pub struct Patience {
     /// The longest time to wait.
     pub limit: Duration,
-    /// A thread that sleeps this briefly between looks for work is given one more look.
+    /// A thread that sleeps this briefly between looks for work is given one more look. So is one
+    /// that has launched kernels before, up to `limit`.
     pub polling_interval: Duration,
+    /// How long a thread that waits for input may take to get some.
+    pub for_input: Duration,
 }
 
 #[derive(Default)]
@@ -26,7 +30,7 @@ struct Thread {
     polls_at: Vec<Place>,
     /// The slot of the test after which it was asleep for longer than we wait.
     left_asleep_by: Option<usize>,
-    is_left_running: bool,
+    has_launched: bool,
 }
 
 /// What earlier waits found out about the program's threads.
@@ -54,21 +58,31 @@ pub fn are_any() -> bool {
     is_one_starting || !ids.is_empty()
 }
 
+static LAUNCHES: AtomicU64 = AtomicU64::new(0);
+
+/// How many launches the program has begun.
+pub fn launches() -> u64 {
+    LAUNCHES.load(Ordering::Acquire)
+}
+
 /// Notes that the calling thread is launching a kernel, which may be an earlier test's work.
 pub fn note_launch() {
+    thread_local! {
+        static ID: u32 = spawn::thread_id();
+    }
+    LAUNCHES.fetch_add(1, Ordering::AcqRel);
+    let id = ID.try_with(|id| *id).unwrap_or_else(|_| spawn::thread_id());
     let Known {
         threads,
         late_work_of,
     } = &mut *known();
-    if threads
-        .values()
-        .any(|thread| thread.left_asleep_by.is_some())
-    {
-        let slot = threads
-            .get(&spawn::thread_id())
-            .and_then(|thread| thread.left_asleep_by);
-        late_work_of.extend(slot.filter(|slot| !late_work_of.contains(slot)));
-    }
+    let thread = threads.entry(id).or_default();
+    thread.has_launched = true;
+    late_work_of.extend(
+        thread
+            .left_asleep_by
+            .filter(|slot| !late_work_of.contains(slot)),
+    );
 }
 
 /// The slots of the tests whose sleeping threads have launched a kernel since the last call.
@@ -76,25 +90,17 @@ pub fn take_late_work() -> Vec<usize> {
     std::mem::take(&mut known().late_work_of)
 }
 
-/// Whether the calling thread was still there when a wait gave up.
-pub fn is_left_running() -> bool {
-    known()
-        .threads
-        .get(&spawn::thread_id())
-        .is_some_and(|thread| thread.is_left_running)
-}
-
 /// The first time in this wait that a thread was seen at one place.
 struct Sighting {
     place: Place,
     sleeps: u64,
-    driver_calls: u64,
+    launches: u64,
 }
 
 struct Wait {
     patience: Patience,
     slot: usize,
-    deadline: Instant,
+    began: Instant,
     sightings: HashMap<u32, Sighting>,
 }
 
@@ -106,15 +112,15 @@ enum Activity {
 }
 
 impl Wait {
-    /// How often the thread has woken and returned to `place` since the driver was last called.
+    /// How often the thread has woken and returned to `place` since the last launch.
     fn returns(&mut self, id: u32, place: Place) -> u64 {
         let now = Sighting {
             place,
             sleeps: blocked::sleeps(id),
-            driver_calls: hooks::calls(),
+            launches: launches(),
         };
         match self.sightings.get(&id) {
-            Some(first) if (first.place, first.driver_calls) == (place, now.driver_calls) => {
+            Some(first) if (first.place, first.launches) == (place, now.launches) => {
                 now.sleeps.saturating_sub(first.sleeps)
             }
             _ => {
@@ -127,7 +133,13 @@ impl Wait {
     fn look_at(&mut self, id: u32, thread: &mut Thread) -> Activity {
         let (place, length, is_sleep) = match blocked::state(id) {
             State::Running => return Activity::Computing,
-            State::Waiting => {
+            // It may be waiting for a compiler, and then launch what that made.
+            State::WaitingForInput
+                if children::are_running() || self.began.elapsed() < self.patience.for_input =>
+            {
+                return Activity::WakesSoon;
+            }
+            State::Waiting | State::WaitingForInput => {
                 thread.left_asleep_by = None;
                 return Activity::Idle;
             }
@@ -137,17 +149,20 @@ impl Wait {
                 is_sleep,
             } => (place, length, is_sleep),
         };
-        let is_over = Instant::now() >= self.deadline;
+        let is_over = self.began.elapsed() >= self.patience.limit;
         if thread.polls_at.contains(&place) {
-            thread.left_asleep_by = None;
             // New work wakes a thread from any other wait, but not from a sleep.
-            let looks_soon = is_sleep && length <= self.patience.polling_interval;
-            let is_idle = !looks_soon || self.returns(id, place) > 0;
-            return if is_idle {
-                Activity::Idle
+            let worth_waiting = if thread.has_launched {
+                self.patience.limit
             } else {
-                Activity::WakesSoon
+                self.patience.polling_interval
             };
+            if is_sleep && length <= worth_waiting && !is_over && self.returns(id, place) == 0 {
+                return Activity::WakesSoon;
+            }
+            let may_have_work = is_sleep && self.returns(id, place) == 0;
+            thread.left_asleep_by = may_have_work.then_some(self.slot);
+            return Activity::Idle;
         }
         let returns = self.returns(id, place);
         if returns >= POLLS || (is_over && returns > 0) {
@@ -178,17 +193,17 @@ impl Wait {
 /// Waits after the test in `slot`, and gives the number of threads that are still busy at the limit.
 pub fn wait_until_idle(patience: Patience, slot: usize) -> usize {
     if !are_any() {
+        known().threads.clear();
         return 0;
     }
     let began = Instant::now();
-    let deadline = began + patience.limit;
     let mut wait = Wait {
         patience,
         slot,
-        deadline,
+        began,
         sightings: HashMap::new(),
     };
-    while Instant::now() < deadline {
+    while began.elapsed() < patience.limit {
         // One thread may wake another between our looks at the two, so we look twice.
         if wait.look().or_else(|| wait.look()).is_none() {
             return 0;
@@ -197,19 +212,12 @@ pub fn wait_until_idle(patience: Patience, slot: usize) -> usize {
     }
 
     // A thread that polls is caught running now and then, so one look is not enough.
-    let calls = hooks::calls();
+    let launched = launches();
     let mut busy = wait.look().unwrap_or_default();
     for _ in 0..4 {
         std::thread::sleep(Duration::from_millis(1));
         let computing = wait.look().unwrap_or_default();
         busy.retain(|id| computing.contains(id));
     }
-    let count = busy.len().max(usize::from(
-        hooks::calls() != calls || hooks::is_in_driver(),
-    ));
-    known()
-        .threads
-        .values_mut()
-        .for_each(|thread| thread.is_left_running = count > 0);
-    count
+    busy.len().max(usize::from(launches() != launched))
 }

@@ -59,8 +59,14 @@ impl Baseline {
         let explained =
             failed(FAULT_LOCATOR).filter(|_| old.tool == Pass::Native && old.findings.is_empty());
         pair_findings(&explained.unwrap_or(old).findings, &mut result.findings);
-        result.known =
-            result.findings.iter().all(|finding| finding.known) && ends_alike(old, result);
+        // The rerun that locates a native fault is not always made.
+        let was_not_located = old.tool == Pass::Native
+            && old.device_fault
+            && old.findings.is_empty()
+            && explained.is_none();
+        let has_no_new_finding =
+            was_not_located || result.findings.iter().all(|finding| finding.known);
+        result.known = has_no_new_finding && ends_alike(old, result);
     }
 
     /// One line for each test that passed both times and now takes much longer, worst first.

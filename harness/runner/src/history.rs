@@ -28,6 +28,8 @@ pub struct History {
     passes: BTreeMap<Pass, PassHistory>,
     #[serde(default)]
     peak_bytes: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    times_gpu: BTreeSet<String>,
 }
 
 fn path(state: &Path, suite: &Description) -> PathBuf {
@@ -83,6 +85,11 @@ impl History {
         self.peak_bytes.get(test).copied().unwrap_or(0)
     }
 
+    /// Whether a test measured time with events.
+    pub fn times_gpu(&self, test: &str) -> bool {
+        self.times_gpu.contains(test)
+    }
+
     /// Whether a test failed under any pass, the last time that it ran under it.
     pub fn has_failed(&self, test: &str) -> bool {
         self.passes.values().any(|past| past.failed.contains(test))
@@ -109,6 +116,11 @@ impl History {
             match result.status.is_failure() {
                 true => past.failed.insert(result.test.clone()),
                 false => past.failed.remove(&result.test),
+            };
+            match &result.profile {
+                Some(profile) if profile.times_gpu => history.times_gpu.insert(result.test.clone()),
+                Some(_) => history.times_gpu.remove(&result.test),
+                None => false,
             };
             match &result.profile {
                 Some(profile) if profile.peak_bytes >= NOTABLE_BYTES => history

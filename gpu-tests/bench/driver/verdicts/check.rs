@@ -35,7 +35,8 @@ enum Verdict {
 impl Verdict {
     fn of(test: &str, pass: &str) -> Self {
         match pass {
-            _ if test.ends_with("_aborts_at_exit") => Self::Blamed,
+            // Natively it has passed by the time that its process aborts, which fails the run.
+            "memcheck" if test.ends_with("_aborts_at_exit") => Self::Blamed,
             "memcheck" if test.ends_with("_leaks") => Self::Finding("leak"),
             "memcheck" if test.ends_with("_overflows") || test.ends_with("_uses_freed_memory") => {
                 Self::Finding("out_of_bounds")
@@ -138,8 +139,10 @@ pub fn mismatches(case: &Case, run: &Run) -> Vec<String> {
             ));
         }
     }
+    let aborts = passes.keys().any(|test| test.ends_with("_aborts_at_exit"));
     found.extend(
         items(&file["problems"])
+            .filter(|problem| !(aborts && text(problem).contains("SIGABRT after its last test")))
             .map(|problem| format!("it reports a problem that no test owns: {problem}")),
     );
 

@@ -227,6 +227,13 @@ pub(super) unsafe fn download<T: ValidAsZeroBits + Copy>(
     Ok(values)
 }
 
+impl Pool {
+    /// An unwritten buffer of `len` elements.
+    pub fn alloc<T: ValidAsZeroBits + Copy>(self: &Arc<Self>, len: usize) -> Result<Buffer<T>> {
+        Buffer::in_pool(self, len)
+    }
+}
+
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         if self.address == 0 {

@@ -1,7 +1,6 @@
-use super::Buffer;
 use crate::Gpu;
 use anyhow::Result;
-use cudarc::driver::{CudaStream, ValidAsZeroBits, result, sys};
+use cudarc::driver::{CudaStream, result, sys};
 use gputest_runner::model::Capability;
 use std::sync::Arc;
 
@@ -61,11 +60,6 @@ impl Pool {
             pool,
             stream: gpu.stream().clone(),
         }))
-    }
-
-    /// An unwritten buffer of `len` elements.
-    pub fn alloc<T: ValidAsZeroBits + Copy>(self: &Arc<Self>, len: usize) -> Result<Buffer<T>> {
-        Buffer::in_pool(self, len)
     }
 
     /// The driver's handle. It stays ours to destroy.

@@ -1,4 +1,4 @@
-use super::capability;
+use super::capability::{self, cuda_version};
 use gputest_monitor::sys::driver::{Code, Driver};
 use gputest_monitor::sys::loader;
 use gputest_runner::model::{Capability, Cuda, Device, Probe, Version};
@@ -35,11 +35,6 @@ fn ask(driver: &Driver) -> Probe {
         )),
         Err(code) => Probe::Broken(format!("the CUDA driver does not start: {code}")),
     }
-}
-
-pub(super) const fn cuda_version(number: c_int) -> Version {
-    let number = number.unsigned_abs();
-    Version(number / 1000, number % 1000 / 10, 0)
 }
 
 fn describe(driver: &Driver) -> Result<Cuda, Code> {

@@ -3,8 +3,9 @@
 
 mod capability;
 mod machine;
+mod supports;
 mod traces;
 
-pub use capability::supports;
 pub use machine::probe;
+pub use supports::supports;
 pub use traces::{outer_sanitizer, watching_sanitizer};

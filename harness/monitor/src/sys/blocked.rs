@@ -16,8 +16,10 @@ pub struct Place(u64, u64);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Running,
-    /// It waits with no time limit, or has ended.
+    /// It waits for another thread with no time limit, or has ended.
     Waiting,
+    /// It waits for input or for a child process, with no time limit that we can see.
+    WaitingForInput,
     /// It wakes by itself within `length`. From a sleep, nothing else can wake it.
     Timed {
         place: Place,
@@ -32,6 +34,8 @@ enum SystemCall {
     Futex,
     /// With the index of its time limit in milliseconds.
     Poll(usize),
+    /// With the index of its time limit, a `timespec`.
+    Select(usize),
     /// A call to a device's driver.
     Ioctl,
 }
@@ -43,6 +47,8 @@ fn system_call(number: u64) -> Option<SystemCall> {
         (true, 202) | (false, 98) => SystemCall::Futex,
         (true, 7) => SystemCall::Poll(2),
         (true, 232 | 281) | (false, 22) => SystemCall::Poll(3),
+        (true, 271) | (false, 73) => SystemCall::Select(2),
+        (true, 270) | (false, 72) => SystemCall::Select(4),
         (true, 16) | (false, 29) => SystemCall::Ioctl,
         _ => return None,
     })
@@ -80,7 +86,7 @@ pub fn state(thread: u32) -> State {
     };
     let words: Option<Vec<u64>> = text.split_whitespace().map(parse).collect();
     // Outside a system call, the file has fewer words.
-    let Some(&[number, a, b, c, d, _, _, stack, instruction]) = words.as_deref() else {
+    let Some(&[number, a, b, c, d, e, _, stack, instruction]) = words.as_deref() else {
         return State::Running;
     };
     let (length, is_sleep) = match system_call(number) {
@@ -88,17 +94,18 @@ pub fn state(thread: u32) -> State {
         Some(SystemCall::Nanosleep) => (time_at(a), true),
         Some(SystemCall::ClockNanosleep) if b & ABSOLUTE != 0 => (time_until(c, a), true),
         Some(SystemCall::ClockNanosleep) => (time_at(c), true),
-        Some(SystemCall::Futex) if d == 0 => (None, false),
+        Some(SystemCall::Futex) if d == 0 => return State::Waiting,
         Some(SystemCall::Futex) if b & 127 == FUTEX_WAIT => (time_at(d), false),
         Some(SystemCall::Futex) => (time_until(d, u64::from(b & FUTEX_REALTIME == 0)), false),
         Some(SystemCall::Poll(index)) => {
             let milliseconds = u64::try_from([a, b, c, d][index] as i32).ok();
             (milliseconds.map(Duration::from_millis), false)
         }
+        Some(SystemCall::Select(index)) => (time_at([a, b, c, d, e][index]), false),
         None => (None, false),
     };
     let place = Place(stack, instruction);
-    length.map_or(State::Waiting, |length| State::Timed {
+    length.map_or(State::WaitingForInput, |length| State::Timed {
         place,
         length,
         is_sleep,

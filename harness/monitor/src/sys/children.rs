@@ -26,14 +26,26 @@ pub fn adopt_orphans() {
     unsafe { prctl(SET_CHILD_SUBREAPER, 1 as c_ulong) };
 }
 
-/// Whether there is any child, ended or not, that nobody has waited for.
-pub fn has_children() -> bool {
+/// `None` if there is no child that nobody has waited for. Otherwise, whether one of them has ended.
+fn peek() -> Option<bool> {
     const ALL: c_uint = 0;
     const NO_HANG: c_int = 1;
     const EXITED: c_int = 4;
     const NO_WAIT: c_int = 1 << 24;
+    let mut info = [0; 16];
     // SAFETY: `siginfo_t` is 128 bytes. `NO_WAIT` leaves the child to its owner.
-    unsafe { waitid(ALL, 0, &mut [0; 16], EXITED | NO_HANG | NO_WAIT) == 0 }
+    let is_any = unsafe { waitid(ALL, 0, &raw mut info, EXITED | NO_HANG | NO_WAIT) == 0 };
+    is_any.then_some(info != [0; 16])
+}
+
+/// Whether there is any child, ended or not, that nobody has waited for.
+pub fn has_children() -> bool {
+    peek().is_some()
+}
+
+/// Whether there are children, and all of them are still running.
+pub fn are_running() -> bool {
+    peek() == Some(false)
 }
 
 /// A number that grows whenever a child has been waited for. `None` if children can end unseen.

@@ -3,7 +3,7 @@
 use super::library::Library;
 use super::{loader, patch};
 use std::collections::BTreeSet;
-use std::ffi::{c_int, c_long, c_void};
+use std::ffi::{c_char, c_int, c_long, c_void};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -64,18 +64,45 @@ fn is_nvidias(path: &str) -> bool {
     NAMES.iter().any(|name| file.starts_with(name))
 }
 
-/// Lists every thread that the program starts from now on. Where this crate is linked and not
-/// preloaded, that covers the libraries that are loaded by now.
+/// Lists every thread that the program starts from now on.
 pub fn track_threads() {
     if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
         return;
     }
     TRACKED_PROCESS.store(std::process::id(), Ordering::Release);
     if !cfg!(preloaded) {
-        let ours = pthread_create as *const () as usize;
+        cover_loaded_libraries();
         // SAFETY: ours has the same signature, and calls the real one.
-        unsafe { patch::redirect_import(|path| !is_nvidias(path), c"pthread_create", ours) };
+        unsafe {
+            patch::redirect_import(
+                str::is_empty,
+                c"dlopen",
+                open_and_cover as *const () as usize,
+            )
+        };
     }
+}
+
+/// Where this crate is linked and not preloaded, a library calls the real `pthread_create` until this.
+fn cover_loaded_libraries() {
+    let ours = pthread_create as *const () as usize;
+    // SAFETY: ours has the same signature, and calls the real one.
+    unsafe { patch::redirect_import(|path| !is_nvidias(path), c"pthread_create", ours) };
+}
+
+/// Stands in for the program's own `dlopen`. It is part of the program too, so the search path is the same.
+unsafe extern "C" fn open_and_cover(file: *const c_char, flags: c_int) -> *mut c_void {
+    type Open = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
+    static OPEN: OnceLock<Option<Open>> = OnceLock::new();
+    // SAFETY: the signature is that of dlfcn.h, and the arguments are the caller's.
+    let library = unsafe {
+        Library::next_function(&OPEN, "dlopen")
+            .map_or(std::ptr::null_mut(), |open| open(file, flags))
+    };
+    if !library.is_null() {
+        cover_loaded_libraries();
+    }
+    library
 }
 
 /// Runs each new thread that has a slot through `wrapper`.

@@ -171,6 +171,12 @@ impl<'t, 'f, 'a> Case<'t, 'f, 'a> {
                 attempt,
                 excuse.filter(|excuse| *excuse != Excuse::LostCheck),
             );
+            if let Purpose::SecondLook(look) = attempt.job.purpose
+                && !look.is_for_failure()
+                && !reportable(attempt).is_empty()
+            {
+                notes.push(Note::SecondLook(look));
+            }
             match excuse {
                 None => standing.push(attempt),
                 Some(Excuse::OurFlags(look)) => notes.push(Note::SecondLook(look)),
@@ -236,23 +242,24 @@ impl<'t, 'f, 'a> Case<'t, 'f, 'a> {
     /// Whether the driver refused the last check memory that our other workers may have held.
     fn was_starved(&self) -> bool {
         let last = self.last;
-        let mentions = |text: &str| mentions_lack_of_memory(text);
-        let in_records = last
-            .checked
-            .findings
-            .records()
-            .iter()
-            .any(|record| mentions(&record.finding.message));
+        let records = reportable(last);
+        // A test may handle a refusal, and then fail for a reason of its own.
+        let is_about_memory = match last.own_failure() {
+            Some(message) => mentions_lack_of_memory(message),
+            None => records
+                .iter()
+                .any(|record| mentions_lack_of_memory(&record.finding.message)),
+        };
         last.activity()
             .is_some_and(|activity| activity.was_refused_memory)
             && last.company.shared_gpu
             && !last.job.settings.exclusive
             && !last.faulted()
             && matches!(
-                reason(last, &reportable(last)),
+                reason(last, &records),
                 Reason::Findings | Reason::OwnFailure(_)
             )
-            && (in_records || last.own_failure().is_some_and(mentions))
+            && is_about_memory
             && self
                 .facts
                 .earlier

@@ -33,7 +33,17 @@ pub fn why_unchecked(attempt: &Attempt<'_>) -> Option<Unchecked> {
     let is_kept_out = job.test.suite.description.monitoring == Monitoring::KeptOut;
     let unmonitored = (is_kept_out && job.settings.uses_gpu).then_some(Unchecked::NotMonitored);
     let child = (attempt.children.use_gpu && job.has_log()).then_some(Unchecked::ChildOnGpu);
-    attempt.checked.unchecked.clone().or(child).or(unmonitored)
+    let thread = attempt
+        .done()
+        .filter(|done| done.has_unchecked_thread)
+        .map(|_| Unchecked::BusyThread);
+    attempt
+        .checked
+        .unchecked
+        .clone()
+        .or(child)
+        .or(thread)
+        .or(unmonitored)
 }
 
 pub fn reason(attempt: &Attempt<'_>, records: &[Record]) -> Reason {

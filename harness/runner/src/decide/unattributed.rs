@@ -9,7 +9,13 @@ use crate::sanitizer::log::{Record, same_place};
 pub fn unexplained(mut records: Vec<Record>, suspects: &[&[Attempt<'_>]]) -> Vec<Record> {
     records.retain(|record| {
         let count_in = |attempt: &Attempt<'_>| -> u64 {
-            let own = attempt.checked.findings.merged().into_iter();
+            // A finding that its test may have must not cover the same one from another test.
+            let own = attempt
+                .checked
+                .findings
+                .merged()
+                .into_iter()
+                .filter(|own| !attempt.job.tolerates(&own.finding));
             own.filter(|own| same_place(&own.finding, &record.finding))
                 .map(|own| own.finding.count)
                 .sum()

@@ -135,6 +135,8 @@ pub enum Unchecked {
     NotMonitored,
     /// The test left a child process on the GPU, which we had to kill.
     ChildOnGpu,
+    /// The test left a thread computing, which may launch a kernel after the process is gone.
+    BusyThread,
     /// No worker in which it ran got as far as a leak check.
     LeakCheckLost,
     /// It needs another run before it can pass, and that could not be done.

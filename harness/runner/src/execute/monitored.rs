@@ -289,15 +289,14 @@ impl<'a> MonitoredWorker<'a> {
         let status = self.connection.end();
         self.log.iter_mut().for_each(SanitizerLog::read_to_end);
         let has_finished = matches!(answer, Waited::Reply(Reply::Finished));
+        let has_exited_in_full = self.connection.has_exited_in_full();
         let fault = match status {
             None => Some(ExitFault::Hung),
-            Some(own) if !has_finished || !self.is_good_exit(own.code()) => {
+            Some(own) if !has_finished || !self.is_good_exit(own.code(), has_exited_in_full) => {
                 Some(ExitFault::Died(self.death(status)))
             }
             // Neither the log nor the exit code need show this.
-            Some(_)
-                if needs_leak_check && self.uses_cuda && !self.connection.has_exited_in_full() =>
-            {
+            Some(_) if needs_leak_check && self.uses_cuda && !has_exited_in_full => {
                 Some(ExitFault::CutShort)
             }
             Some(_) => None,
@@ -305,7 +304,7 @@ impl<'a> MonitoredWorker<'a> {
         (status, fault)
     }
 
-    fn is_good_exit(&self, code: Option<i32>) -> bool {
+    fn is_good_exit(&self, code: Option<i32>, has_exited_in_full: bool) -> bool {
         let outer_code = self
             .context
             .planner
@@ -318,9 +317,9 @@ impl<'a> MonitoredWorker<'a> {
             {
                 true
             }
-            (Some(log), code) => {
-                !log.target_failed() || code.is_none_or(|code| [0, 86].contains(&code))
-            }
+            // The tool's own code for findings hides the target's. The log also tells of a child that crashed.
+            (Some(log), Some(86)) => !log.target_failed() || has_exited_in_full,
+            (Some(log), code) => !log.target_failed() || code.is_none_or(|code| code == 0),
             // An outer sanitizer gives this code to a process that makes no CUDA call.
             (None, Some(255)) => {
                 self.connection.is_attached && !self.uses_cuda && outer_code != Some(255)

@@ -115,6 +115,11 @@ impl<'a> Job<'a> {
         checkers::of(self.setup().checker)
     }
 
+    /// Whether it runs with no checker but the monitor.
+    pub fn is_native(&self) -> bool {
+        self.setup().checker == Pass::Native
+    }
+
     /// Whether it runs under a sanitizer of ours, so that its result waits for the end of the log.
     pub fn has_log(&self) -> bool {
         self.setup().checker.tool().is_some()

@@ -99,7 +99,7 @@ pub fn result(
         device_fault: shown.faulted(),
         profile: shown
             .activity()
-            .filter(|_| !job.has_log())
+            .filter(|_| job.is_native())
             .map(|activity| activity.profile.clone()),
         seconds: shown.seconds,
         started: shown.started,
@@ -215,6 +215,7 @@ fn unchecked(why: &Unchecked, job: &Job<'_>) -> String {
                 .into()
         }
         Unchecked::ChildOnGpu => "it left a child process on the GPU, which could not be checked to its end; wait for the child".into(),
+        Unchecked::BusyThread => "it left a thread that kept computing, whose work on the GPU could not be checked; wait for the thread".into(),
         Unchecked::LeakCheckLost => "its worker was lost before the leak check, and again when the test was repeated".into(),
         Unchecked::RerunLost => "it has to be checked again with other flags, and that could not be done".into(),
         Unchecked::ProcessSpoiledBy(test) => format!(

@@ -110,29 +110,24 @@ impl<'a> Prepared<'a> {
         &[]
     }
 
-    /// The tools that were asked for. Under an outer sanitizer only its own can run, as the native pass.
+    /// The tools that were asked for. None can run under an outer sanitizer. Even its own tool would
+    /// lack our strict flags.
     fn tools_beside_outer(&mut self) -> Result<&'a [Tool], Error> {
         const WHY: &str = "a sanitizer inside another checks nothing";
         let asked = self.context.options.tools();
-        let Some(outer) = &self.context.planner.outer else {
+        if self.context.planner.outer.is_none() {
             return Ok(asked);
-        };
-        let others = Vec::from_iter(
-            asked
-                .iter()
-                .copied()
-                .filter(|tool| Some(*tool) != outer.summary.tool),
-        );
-        if !others.is_empty() && !self.is_auto() {
+        }
+        if !asked.is_empty() && !self.is_auto() {
             return Err(Error::new(
                 format!(
                     "{} cannot run under the compute-sanitizer that is around these tests: {WHY}",
-                    names(&others)
+                    names(asked)
                 ),
                 "remove the outer sanitizer, which may be a Cargo runner, or leave out --sanitize",
             ));
         }
-        Ok(self.leave_out(&others, WHY))
+        Ok(self.leave_out(asked, WHY))
     }
 
     /// Looks for the GPU and the sanitizer, and gives those of `tools` that can run.

@@ -81,8 +81,12 @@ impl OuterSanitizer {
     /// The nearest sanitizer above a process.
     pub fn above(pid: u32) -> Option<Self> {
         let mut ancestors = std::iter::successors(procfs::parent(pid), |pid| procfs::parent(*pid));
-        let (pid, mut outer) = ancestors
-            .find_map(|pid| Some((pid, Self::from_command_line(&procfs::command_line(pid))?)))?;
+        let (pid, mut outer) = ancestors.find_map(|pid| {
+            let words = procfs::command_line(pid);
+            // The sanitizer's launcher has the test binary's arguments, which may name a sanitizer too.
+            Self::from_command_line(words.get(..1)?)?;
+            Some((pid, Self::from_command_line(&words)?))
+        })?;
         // Its name may have been relative to a folder, or found on a PATH, that is not ours.
         let program = std::fs::read_link(format!("/proc/{pid}/exe")).ok();
         outer.program = program

@@ -35,6 +35,7 @@ pub struct WorkQueue<'a> {
     /// Those that take jobs, the starting ones included.
     pub workers: usize,
     pub starting: usize,
+    pub failed_starts: usize,
     /// Whether its tests seem to have no use for the GPU, and none has had so far.
     pub is_off_gpu: bool,
 }
@@ -56,6 +57,7 @@ impl<'a> WorkQueue<'a> {
             due: None,
             workers: 0,
             starting: 0,
+            failed_starts: 0,
         }
     }
 

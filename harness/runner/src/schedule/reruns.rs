@@ -154,9 +154,12 @@ impl<'a> Pool<'a> {
             let Some(batch) = batches.pop() else { break };
             undecided = batch.jobs.iter().map(|(case, _)| *case).collect();
 
-            let preludes = earlier[batch.after.clone()]
-                .iter()
-                .map(|test| test.job.again(Purpose::Prelude));
+            let setup = batch.jobs[0].1.setup().clone();
+            let preludes = earlier[batch.after.clone()].iter().map(|test| {
+                test.job
+                    .again(Purpose::Prelude)
+                    .with(|settings| settings.setup.clone_from(&setup))
+            });
             let jobs: Vec<_> = preludes
                 .chain(batch.jobs.into_iter().map(|(_, job)| job))
                 .collect();

@@ -195,7 +195,7 @@ impl<'a> Pool<'a> {
         }
         // Workers on one GPU only take turns at it. What they can share is the tests' time on the host.
         let of_company = tests * costs.cost_of_company(None);
-        match (like.has_log(), costs.typical_on_host.get()) {
+        match (!like.is_native(), costs.typical_on_host.get()) {
             (false, Some(seconds)) if !costs.activities.is_empty() => work
                 .min(seconds * tests)
                 .max(queue.overdue_work(now) - of_company),
@@ -227,7 +227,7 @@ fn split_off_unshared(state: &mut State<'_>) {
         let is_at_work = |queue: &WorkQueue<'_>| queue.workers > 0 || !queue.is_empty();
         if queues
             .iter()
-            .any(|queue| is_own(queue) && !queue.like.has_log() && is_at_work(queue))
+            .any(|queue| is_own(queue) && queue.like.is_native() && is_at_work(queue))
         {
             continue;
         }

@@ -4,12 +4,14 @@ use super::pool::{Message, Pool};
 use super::time_slice::GpuTimeSlices;
 use super::workers::Started;
 use crate::decide::{Earlier, mentions_lack_of_memory};
-use crate::execute::{Attempt, End, Unchecked, WorkerEnd};
-use crate::model::Pass;
+use crate::execute::{Attempt, End, StartFault, Unchecked, WorkerEnd};
 use crate::plan::Job;
 use gputest_monitor::protocol::ListedKernels;
 use std::cell::Cell;
 use std::thread;
+
+/// After this many workers of a queue have died before their first test, no more are tried.
+const MOST_FAILED_STARTS: usize = 3;
 
 /// A worker's place in the pool's counts. It is given back however the thread ends.
 struct Seat<'p, 'a> {
@@ -75,7 +77,7 @@ impl<'a> Pool<'a> {
         };
         let born = self.context.now();
         let can_use_spare =
-            !like.has_log() && like.settings.uses_gpu && like.setup().env.is_empty();
+            like.is_native() && like.settings.uses_gpu && like.setup().env.is_empty();
         let spare = self
             .lock()
             .spare
@@ -108,6 +110,19 @@ impl<'a> Pool<'a> {
             && matches!(&why, Unchecked::Refused(error) if mentions_lack_of_memory(&error.cause))
         {
             state.most_gpu_workers = others;
+            return;
+        }
+        // The worker may have been killed by chance, and the queue's others may be doing well.
+        let queue = &mut state.queues[seat.queue];
+        queue.failed_starts += 1;
+        let has_died = matches!(
+            why,
+            Unchecked::NotStarted {
+                fault: StartFault::Died(_),
+                ..
+            }
+        );
+        if has_died && queue.failed_starts < MOST_FAILED_STARTS {
             return;
         }
         // Every further worker of this queue would fail in the same way.
@@ -218,7 +233,7 @@ impl<'a> Pool<'a> {
         queue.test_ended();
         queue.is_off_gpu &= !uses_cuda;
         let had_company = queue.workers - queue.starting > 1;
-        if job.setup().checker == Pass::Native && job.settings.uses_gpu {
+        if job.is_native() && job.settings.uses_gpu {
             let costs = &mut state.suites[job.test.suite_index].costs;
             costs.add(
                 job.test.id,

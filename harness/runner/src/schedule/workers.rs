@@ -107,7 +107,8 @@ impl<'a> Started<'_, 'a> {
     pub fn run(&mut self, job: Job<'a>, queue: Option<(usize, f64)>) -> Attempt<'a> {
         let (pool, suite, settings) = (self.pool, job.test.suite_index, &job.settings);
         let state = pool.lock();
-        let is_known_to_time = state.timing_tests.contains(&job.test.id);
+        let is_known_to_time = state.timing_tests.contains(&job.test.id)
+            || pool.context.histories[suite].times_gpu(job.name());
         let may_ask = state.suites[suite].needless_waits < MOST_NEEDLESS_WAITS;
         drop(state);
         let remembered = pool.context.histories[suite].peak_bytes(job.name());
@@ -142,7 +143,7 @@ impl<'a> Started<'_, 'a> {
 
         if attempt
             .activity()
-            .is_some_and(|activity| activity.times_gpu)
+            .is_some_and(|activity| activity.profile.times_gpu)
         {
             pool.lock().timing_tests.insert(attempt.job.test.id);
         } else if running.has_waited_to_time {

@@ -261,3 +261,20 @@ fn the_search_names_the_earlier_test_that_a_failure_depends_on() {
     );
     assert_eq!(search(&|_| PANICS), []);
 }
+
+#[test]
+fn an_expected_finding_does_not_explain_the_same_one_with_no_owner() {
+    let mut expecting = named("a");
+    expecting.options.expect = Some(Expect {
+        tool: Tool::Racecheck,
+        kind: Kind::Race,
+        kernel: None,
+    });
+    for (spec, left) in [(expecting, 1), (named("b"), 0)] {
+        let attempts = [after(RACES, &job(spec, RACECHECK))];
+        assert_eq!(
+            crate::decide::unexplained(vec![record(Kind::Race, 1)], &[&attempts]).len(),
+            left
+        );
+    }
+}
