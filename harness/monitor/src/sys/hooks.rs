@@ -221,9 +221,10 @@ unsafe fn watch_call(index: usize, arguments: Arguments) -> c_int {
         // SAFETY: the caller's promise.
         return unsafe { invoke(original, arguments) };
     };
-    before(call, arguments[0]).map(tell);
+    // These come first, as a thread that waits for one of the listener's locks is not idle.
     CALLS_BEGUN.fetch_add(1, Ordering::AcqRel);
     CALLS_IN_PROGRESS.fetch_add(1, Ordering::AcqRel);
+    before(call, arguments[0]).map(tell);
     let began = Instant::now();
     // SAFETY: the caller's promise.
     let status = Code(unsafe { invoke(original, arguments) });
