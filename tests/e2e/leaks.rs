@@ -89,12 +89,10 @@ fn a_fixture_is_made_once_and_is_no_leak() {
 }
 
 #[test]
-fn a_process_wide_cache_can_be_allowed_by_a_function_in_its_backtrace() {
-    memcheck("leak::into_a_cache")
-        .fails_only(&["leak::into_a_cache [memcheck]"])
-        .says("fill_process_wide_cache at");
-    let sandbox =
-        Sandbox::new().config("[memcheck]\nallow-leaks-from = ['fill_process_wide_cache']");
+fn under_strict_leaks_a_cache_can_be_allowed_by_a_function_in_its_backtrace() {
+    memcheck("leak::into_a_cache").is_green().says("held: ");
+    let config = "leaks = 'strict'\n[memcheck]\nallow-leaks-from = ['fill_process_wide_cache']";
+    let sandbox = Sandbox::new().config(config);
     let run = sandbox.among_bystanders("--sanitize=memcheck leak::into_a_cache leak::forgets");
     run.fails_only(&["leak::forgets [memcheck]"])
         .says("allowed");

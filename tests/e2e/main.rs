@@ -26,4 +26,5 @@ mod signals;
 mod skips;
 mod stored_files;
 mod trials;
+mod unedited;
 mod worker_faults;

@@ -82,7 +82,7 @@ impl Recorder {
     fn allocated(&mut self, address: u64, bytes: u64, memory: Memory) {
         // Destroying a context frees its memory with no call that we see.
         self.add(Event::Freeing(address));
-        let bytes = if memory == Memory::Other { 0 } else { bytes };
+        let bytes = if memory == Memory::Host { 0 } else { bytes };
         self.own_allocations.insert(address, bytes);
         self.held_bytes = self.held_bytes.saturating_add(bytes);
         if bytes >= POOL_BYTES {

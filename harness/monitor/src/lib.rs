@@ -20,6 +20,10 @@ mod wire;
 #[cfg(target_os = "linux")]
 mod activity;
 #[cfg(target_os = "linux")]
+mod held;
+#[cfg(target_os = "linux")]
+mod listener;
+#[cfg(target_os = "linux")]
 mod observer;
 #[cfg(all(unix, not(target_os = "linux")))]
 #[path = "no_observer.rs"]
@@ -28,3 +32,5 @@ mod observer;
 mod preloaded;
 #[cfg(target_os = "linux")]
 mod threads;
+#[cfg(target_os = "linux")]
+mod watchdog;

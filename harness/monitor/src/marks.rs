@@ -40,6 +40,7 @@ fn __rust_begin_short_backtrace(body: Body<'_>) {
 /// Runs `body` under frames that spell `slot` in hex, read from the innermost. A process that is not
 /// under our own tool has no slots: it may be a test's child, and they would be read as its parent's.
 pub fn in_slot(slot: Option<usize>, body: Body<'_>) {
+    IS_TEST_THREAD.set(true);
     match slot {
         Some(slot) => DIGITS[slot % 16](slot / 16, body),
         None => __rust_begin_short_backtrace(body),
@@ -47,6 +48,7 @@ pub fn in_slot(slot: Option<usize>, body: Body<'_>) {
 }
 
 thread_local! {
+    static IS_TEST_THREAD: Cell<bool> = const { Cell::new(false) };
     static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -57,6 +59,11 @@ pub fn gputest_own_calls<T>(calls: impl FnOnce() -> T) -> T {
     let answer = black_box(calls());
     IS_OWN_CALL.set(before);
     answer
+}
+
+/// Whether this thread was started for one test, and ends with it.
+pub fn is_test_thread() -> bool {
+    IS_TEST_THREAD.get()
 }
 
 /// Whether this thread is inside [`gputest_own_calls`].

@@ -3,12 +3,13 @@
 
 use crate::attachment;
 use crate::devices::Devices;
-use crate::observer::Observer;
-use crate::protocol::{self, BodyResult, Done, Health, Ready, Reply, Request, Settings, TestToRun};
+use crate::observer::{Observer, Supervisor};
+use crate::protocol::{
+    self, BodyResult, Done, Health, Need, Ready, Reply, Request, Settings, TestToRun,
+};
 use crate::sys::streams;
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What the monitor needs from the code that runs the tests.
@@ -46,7 +47,8 @@ pub struct Monitor {
     pid: u32,
     channel: Mutex<BufReader<File>>,
     observer: Observer,
-    asks_before_timing: AtomicBool,
+    /// What the running test has yet to ask for. The lock keeps its other threads back while one asks.
+    asks_for: Mutex<Vec<Need>>,
 }
 
 static MONITOR: OnceLock<Monitor> = OnceLock::new();
@@ -57,14 +59,21 @@ impl Monitor {
         let mut channel = BufReader::new(streams::take_channel()?);
         let settings: Settings = protocol::receive(&mut channel)?;
         let is_attached = attachment::is_in_environment() || attachment::is_loaded();
-        let observer = Observer::start(&settings, is_attached, Self::before_timing);
+        let observer = Observer::start(
+            &settings,
+            is_attached,
+            Supervisor {
+                ask: Self::ask,
+                tell: Self::tell,
+            },
+        );
         let monitor = MONITOR.get_or_init(|| Self {
             settings,
             is_attached,
             pid: std::process::id(),
             channel: Mutex::new(channel),
             observer,
-            asks_before_timing: AtomicBool::new(false),
+            asks_for: Mutex::default(),
         });
         monitor.send(&Reply::Hello(monitor.pid.into(), is_attached))?;
         Ok(monitor)
@@ -94,9 +103,8 @@ impl Monitor {
             let request = protocol::receive(&mut *self.channel())?;
             let reply = match request {
                 Request::Run(test) => {
-                    self.asks_before_timing
-                        .store(test.asks_before_timing, Ordering::Release);
-                    self.observer.begin_test(test.slot);
+                    self.asks_for().clone_from(&test.asks_for);
+                    self.observer.begin_test(test.slot, test.reports_stalls);
                     return Ok(Next::Test(test));
                 }
                 Request::Finish(is_early) => return Ok(Next::Finish { is_early }),
@@ -124,24 +132,43 @@ impl Monitor {
         })
     }
 
-    /// Runs on the thread that is about to record an event, and holds it until the GPU is its own.
-    fn before_timing() {
+    fn asks_for(&self) -> MutexGuard<'_, Vec<Need>> {
+        self.asks_for.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Sends a message from any thread. If the supervisor has gone, nothing passes anyway.
+    fn tell(reply: Reply) {
+        Self::get().map(|monitor| monitor.send(&reply));
+    }
+
+    fn send_and_wait(&self, reply: &Reply) {
+        let mut channel = self.channel();
+        let _ = protocol::send(channel.get_ref(), reply)
+            .and_then(|()| protocol::receive::<Request>(&mut *channel));
+    }
+
+    fn ask(need: Need) {
         let Some(monitor) = Self::get() else { return };
-        if monitor.asks_before_timing.load(Ordering::Acquire) {
-            // The lock keeps the test's other threads back too.
-            let mut channel = monitor.channel();
-            if monitor.asks_before_timing.load(Ordering::Acquire) {
-                let _ = protocol::send(channel.get_ref(), &Reply::AboutToTimeGpu)
-                    .and_then(|()| protocol::receive::<Request>(&mut *channel));
-                monitor.asks_before_timing.store(false, Ordering::Release);
-            }
+        let mut asks_for = monitor.asks_for();
+        if asks_for.contains(&need) {
+            asks_for.retain(|other| *other != need);
+            monitor.send_and_wait(&Reply::Needs(need));
+        }
+    }
+
+    /// Tells the supervisor which memory is still held, so that it can read the leak check. Call it on
+    /// the main thread, once the tests' shared state has been dropped.
+    pub fn report_held_memory(&self) {
+        let held = self.observer.held_memory();
+        if !held.is_empty() {
+            self.send_and_wait(&Reply::Holds(held));
         }
     }
 
     /// Waits for the work that a test left to other threads and to the GPU, and says what it did.
     /// `health` is what [`Devices::check_current`] found on the test's own thread.
     pub fn observe(&self, harness: &dyn Harness, body: BodyResult, health: Health) -> Done {
-        self.asks_before_timing.store(false, Ordering::Release);
+        self.asks_for().clear();
         let mut done = Done {
             body,
             health,
@@ -182,10 +209,7 @@ impl Monitor {
     pub fn finish(&self) -> io::Result<()> {
         #[cfg(target_os = "linux")]
         if self.settings.tool.is_some() {
-            crate::sys::exit::after_destructors(|| {
-                // If the supervisor does not get this, it takes the leak check as lost.
-                Self::get().map(|monitor| monitor.send(&Reply::ExitedInFull));
-            });
+            crate::sys::exit::after_destructors(|| Self::tell(Reply::ExitedInFull));
         }
         self.send(&Reply::Finished)
     }

@@ -1,18 +1,27 @@
 //! The observer for systems other than Linux, which have no sanitizer and no `/proc`.
 
 use crate::devices::Devices;
-use crate::protocol::{Done, Health, Settings};
+use crate::protocol::{Done, Health, Need, Reply, Settings};
+
+#[allow(dead_code)]
+pub struct Supervisor {
+    pub ask: fn(Need),
+    pub tell: fn(Reply),
+}
 
 pub struct Observer;
 
 impl Observer {
-    pub fn start(_: &Settings, _: bool, _: fn()) -> Self {
+    pub fn start(_: &Settings, _: bool, _: Supervisor) -> Self {
         Self
     }
     pub fn hook_driver(&self) -> Option<String> {
         None
     }
-    pub fn begin_test(&self, _: usize) {}
+    pub fn begin_test(&self, _: usize, _: bool) {}
+    pub fn held_memory(&self) -> Vec<u64> {
+        Vec::new()
+    }
     pub fn wait_for_threads(&self, _: &mut Done) {}
     pub fn cannot_list_kernels(&self) -> bool {
         false

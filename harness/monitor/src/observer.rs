@@ -1,17 +1,21 @@
 //! Watches a worker process on Linux: its calls to the driver, its threads and its children.
 
-use crate::activity::Recorder;
 use crate::devices::Devices;
+use crate::listener::{
+    CONTEXTS, HOLDINGS, HOOKED, Hooked, IS_PAUSED, LAST_KERNEL, RECORDER, lock, on_event,
+};
 use crate::marks::gputest_own_calls;
-use crate::protocol::{Done, Health, Settings};
+use crate::protocol::{Done, Health, Need, Reply, Settings};
 use crate::sys::driver::{Driver, Handle};
-use crate::sys::hooks::{self, Event, Hooks};
-use crate::sys::{children, exit, kernel_list, loader, pace, streams};
+use crate::sys::hooks::{self, Hooks};
+use crate::sys::{
+    blocked, children, exit, files, heap, imports, kernel_list, loader, pace, stacks, streams,
+};
 use crate::threads::{self, Patience};
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use crate::watchdog;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 const NATIVE_PATIENCE: Patience = Patience {
     limit: Duration::from_millis(30),
@@ -30,30 +34,7 @@ const LAST_PATIENCE: Patience = Patience {
     for_input: Duration::from_millis(100),
 };
 
-/// Launches are held back for this long at most, because an exit handler may be waiting for one.
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-
-/// What the hooks need to know. They are called with no context of ours.
-struct Hooked {
-    inspects_launches: bool,
-    orders_null_stream: bool,
-    before_timing: fn(),
-}
-
-static HOOKED: OnceLock<Hooked> = OnceLock::new();
 static HOOKS: OnceLock<Result<Hooks, &'static str>> = OnceLock::new();
-static RECORDER: LazyLock<Mutex<Recorder>> = LazyLock::new(Mutex::default);
-/// The live contexts that are not primary ones.
-static CONTEXTS: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
-/// By context id, an event that follows the null stream's latest allocation.
-static NULL_STREAM_EVENTS: Mutex<BTreeMap<u64, Handle>> = Mutex::new(BTreeMap::new());
-/// Set while launches are held back. A sanitizer can hang if threads keep launching while we
-/// synchronise, or while the process exits.
-static IS_PAUSED: AtomicBool = AtomicBool::new(false);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn may_have_started_driver() -> bool {
     match HOOKS.get() {
@@ -62,56 +43,43 @@ fn may_have_started_driver() -> bool {
     }
 }
 
-fn on_event(event: Event) {
-    let (Some(hooked), Ok(driver)) = (HOOKED.get(), Driver::get()) else {
-        return;
-    };
-    match event {
-        Event::Launching => {
-            let since = Instant::now();
-            while IS_PAUSED.load(Ordering::Acquire) && since.elapsed() < LONGEST_PAUSE {
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            threads::note_launch();
-        }
-        Event::Launched(launch) => {
-            let inspect = || gputest_own_calls(|| launch?.inspect(driver));
-            let kernel = hooked.inspects_launches.then(inspect).flatten();
-            lock(&RECORDER).launched(kernel, launch.map(|launch| launch.threads));
-        }
-        Event::RecordingEvent(handle) => {
-            let can_be_timed = lock(&RECORDER).can_be_timed(handle);
-            if can_be_timed {
-                (hooked.before_timing)();
-            }
-        }
-        Event::ContextCreated(context) => lock(&CONTEXTS).push(context),
-        Event::DestroyingContext(context) => lock(&CONTEXTS).retain(|live| *live != context),
-        // If one of these calls fails, the tool's false report stands, and nothing is hidden.
-        Event::AllocatedOnNullStream if hooked.orders_null_stream => {
-            gputest_own_calls(|| mark_null_stream(driver));
-        }
-        Event::BlockingStreamCreated(stream) if hooked.orders_null_stream => {
-            gputest_own_calls(|| {
-                let event = *lock(&NULL_STREAM_EVENTS).get(&driver.current_context_id()?)?;
-                driver.wait_for_event(stream, event).ok()
-            });
-        }
-        other => lock(&RECORDER).add(other),
-    }
+/// How the observer reaches the supervisor, from any thread.
+#[derive(Clone, Copy)]
+pub struct Supervisor {
+    /// Holds the calling thread until the running test has what it needs.
+    pub ask: fn(Need),
+    pub tell: fn(Reply),
 }
 
-fn mark_null_stream(driver: &Driver) -> Option<()> {
-    let (context, mut events) = (driver.current_context_id()?, lock(&NULL_STREAM_EVENTS));
-    let event = events
-        .get(&context)
-        .copied()
-        .or_else(|| driver.create_event().ok())?;
-    events.insert(context, event);
-    driver.record_on_null_stream(event).ok()
+static SUPERVISOR: OnceLock<Supervisor> = OnceLock::new();
+
+fn ask(need: Need) {
+    SUPERVISOR
+        .get()
+        .inspect(|supervisor| (supervisor.ask)(need));
+}
+
+fn tell(reply: Reply) {
+    SUPERVISOR
+        .get()
+        .inspect(|supervisor| (supervisor.tell)(reply));
+}
+
+/// Ends a dump of the threads' stacks. It comes last because a stuck driver may not answer.
+fn name_last_kernel() {
+    let handle = Some(Handle(LAST_KERNEL.load(Ordering::Relaxed))).filter(|handle| handle.0 != 0);
+    let kernel = handle
+        .and_then(|handle| gputest_own_calls(|| Driver::get().ok()?.launched_function(handle)));
+    if let Some((_, name)) = kernel {
+        stacks::print(&format!(
+            "\nthe last kernel that was launched is `{name}`\n"
+        ));
+    }
+    tell(Reply::StacksPrinted);
 }
 
 pub struct Observer {
+    runs_tests_on_main_thread: bool,
     is_attached: bool,
     cannot_list_kernels: bool,
     slot: AtomicUsize,
@@ -119,11 +87,16 @@ pub struct Observer {
 }
 
 impl Observer {
-    /// `before_timing` is called before a test records an event that can be timed.
-    pub fn start(settings: &Settings, is_attached: bool, before_timing: fn()) -> Self {
+    pub fn start(settings: &Settings, is_attached: bool, supervisor: Supervisor) -> Self {
+        SUPERVISOR.get_or_init(|| supervisor);
         streams::write_by_the_line();
         children::adopt_orphans();
         threads::track();
+        if settings.watches_files {
+            files::watch(|| ask(Need::OwnFiles));
+        }
+        let finds_held_memory = settings.finds_held_memory && heap::start_listing().is_some();
+        imports::cover_new_libraries();
         if settings.quickens_racecheck {
             pace::quicken_racecheck();
         }
@@ -136,11 +109,16 @@ impl Observer {
         HOOKED.get_or_init(|| Hooked {
             inspects_launches: settings.inspects_launches,
             orders_null_stream: settings.orders_null_stream,
-            before_timing,
+            finds_held_memory,
+            before_timing: || ask(Need::WholeGpu),
         });
         Self {
             is_attached,
             cannot_list_kernels,
+            runs_tests_on_main_thread: settings
+                .boundaries
+                .as_ref()
+                .is_some_and(|it| !it.has_thread_per_test),
             slot: AtomicUsize::new(0),
             children_mark: Mutex::new(None),
         }
@@ -157,16 +135,23 @@ impl Observer {
         may_have_started_driver()
     }
 
-    pub fn begin_test(&self, slot: usize) {
+    /// With `reports_stalls`, the supervisor hears whenever the test is waiting and nothing can wake it.
+    pub fn begin_test(&self, slot: usize, reports_stalls: bool) {
+        stacks::install(self.runs_tests_on_main_thread, name_last_kernel);
+        if reports_stalls {
+            watchdog::watch(|seconds| tell(Reply::Stalled(seconds)));
+        }
         self.slot.store(slot, Ordering::Release);
         if HOOKS.get().is_some() {
             *lock(&self.children_mark) = children::waited_for_mark();
             hooks::take_driver_micros();
+            hooks::take_opening_micros();
         }
     }
 
     /// Waits for the test's other threads, and says in `done` which are still busy.
     pub fn wait_for_threads(&self, done: &mut Done) {
+        watchdog::rest();
         let slot = self.slot.load(Ordering::Acquire);
         done.busy_threads = threads::wait_until_idle(
             if self.is_attached {
@@ -203,6 +188,16 @@ impl Observer {
         hooks::calls() != calls || matches!(HOOKS.get(), Some(Err(_)))
     }
 
+    /// The addresses of the allocations that the program still holds. Call it on the main thread.
+    #[inline(never)]
+    pub fn held_memory(&self) -> Vec<u64> {
+        // The frames from here down are ours, and lie where the tests' may have been.
+        let here = 0u8;
+        let start = std::ptr::from_ref(std::hint::black_box(&here)).addr();
+        let own_stack = start..blocked::end_of_main_stack().unwrap_or(start);
+        heap::unlisted(|| lock(&HOLDINGS).held(own_stack))
+    }
+
     /// Whether `--unlaunched` was asked for and cannot work.
     pub fn cannot_list_kernels(&self) -> bool {
         self.cannot_list_kernels
@@ -222,6 +217,7 @@ impl Observer {
         let mark = *lock(&self.children_mark);
         done.had_children =
             done.has_children || mark.is_none() || mark != children::waited_for_mark();
+        done.overhead_micros += hooks::take_opening_micros();
         let activity = lock(&RECORDER).take(hooks::take_driver_micros());
         done.activity = hooks
             .as_ref()

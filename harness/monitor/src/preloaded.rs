@@ -206,7 +206,9 @@ impl Preloaded {
             .observe(self, BodyResult::Reported(line), health);
         // Keeping the context saves each later test from making one. A fault outlives a test's own.
         let devices = self.devices().filter(|_| done.health == Health::Good);
+        let began = std::time::Instant::now();
         let refusal = devices.and_then(|devices| devices.open_first().err());
+        done.overhead_micros += began.elapsed().as_micros() as u64;
         if let Some(code) = refusal.filter(|code| code.is_fault()) {
             done.health = Health::Faulted(code.to_string());
         }
@@ -235,9 +237,10 @@ impl Preloaded {
         drop(phase);
         let _ = self.monitor.finish();
         exit::before_other_handlers(|| {
-            PRELOADED
-                .get()
-                .inspect(|preloaded| preloaded.monitor.wait_before_exit(*preloaded));
+            if let (Some(preloaded), Some(monitor)) = (PRELOADED.get(), Monitor::get()) {
+                monitor.wait_before_exit(preloaded);
+                monitor.report_held_memory();
+            }
         });
         // Otherwise the exit waits for the next thread, when stdout is no longer locked.
         if is_early && !self.boundaries.has_thread_per_test {

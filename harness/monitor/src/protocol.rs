@@ -27,6 +27,9 @@ pub const WORKER_WORD: &str = "gputest:worker";
 /// The first argument of a process that leaves an outer sanitizer and then runs the other arguments.
 pub const ESCAPE_WORD: &str = "gputest:escape";
 
+/// `SIGSTKFLT`, which Linux never sends. It makes a worker print its threads' stacks.
+pub const DUMP_SIGNAL: i32 = 16;
+
 /// The only argument of the process that cleans up after a killed supervisor.
 pub const GUARDIAN_FLAG: &str = "--gputest-guardian";
 
@@ -45,7 +48,7 @@ wire_enums! {
         /// Get ready for tests, which may use the GPU if this is true.
         Prepare(uses_gpu: bool),
         Run(test: TestToRun),
-        /// The answer to [`Reply::AboutToTimeGpu`].
+        /// The answer to [`Reply::Needs`] and to [`Reply::Holds`].
         GoOn,
         /// Exit. It is true if the framework was told of tests that it must now leave out.
         Finish(is_early: bool),
@@ -58,14 +61,29 @@ wire_enums! {
         /// The answer to `Describe` or `Probe`.
         Json(text: String),
         Ready(ready: Ready),
-        /// The running test is about to record an event that can be timed. It waits for `GoOn`.
-        AboutToTimeGpu,
+        /// The running test waits for `GoOn`.
+        Needs(need: Need),
+        /// The running test has made no progress for this many seconds.
+        Stalled(seconds: u64),
+        /// It has printed its threads' stacks, as it does on [`DUMP_SIGNAL`].
+        StacksPrinted,
+        /// The addresses of the allocations that it still holds as it exits. It waits for `GoOn`.
+        Holds(addresses: Vec<u64>),
         Done(done: Box<Done>),
         Finished,
         /// Every exit handler and destructor has run, and so has memcheck's leak check.
         ExitedInFull,
         /// The request could not be met.
         Refused(cause: String, fix: String),
+    }
+
+    /// What a running test may have to wait for.
+    #[derive(Copy)]
+    pub enum Need {
+        /// It is about to record an event that can be timed.
+        WholeGpu,
+        /// It is about to write a file or bind a socket, which its run under another pass may be using.
+        OwnFiles,
     }
 
     /// How a test's body ended.
@@ -107,6 +125,10 @@ wire_structs! {
         pub inspects_launches: bool,
         /// Make each new blocking stream wait for the null stream's earlier allocations.
         pub orders_null_stream: bool,
+        /// Look for [`Need::OwnFiles`].
+        pub watches_files: bool,
+        /// Send [`Reply::Holds`] before the leak check.
+        pub finds_held_memory: bool,
         /// The Sanitizer API library, if kernels are to be listed for `--unlaunched`.
         pub kernel_lister: Option<String>,
         /// How a preloaded monitor finds the tests.
@@ -130,8 +152,10 @@ wire_structs! {
         pub name: String,
         /// How many tests the worker has run before it.
         pub slot: usize,
-        /// Whether to send [`Reply::AboutToTimeGpu`].
-        pub asks_before_timing: bool,
+        /// The needs to ask about, each the first time that it arises.
+        pub asks_for: Vec<Need>,
+        /// Whether to send [`Reply::Stalled`].
+        pub reports_stalls: bool,
     }
 
     pub struct Ready {
@@ -160,6 +184,8 @@ wire_structs! {
         /// The slots of earlier tests that left a thread asleep, which launched a kernel during this test.
         pub late_work_of: Vec<usize>,
         pub listed_kernels: ListedKernels,
+        /// The time that went into opening the GPU, which falls on whichever test comes first.
+        pub overhead_micros: u64,
     }
 
     /// What `--unlaunched` needs to know of one test.

@@ -127,6 +127,10 @@ impl<'a, 'r> Collector<'a, 'r> {
             self.sources
                 .resolve_finding(finding, &test.suite.binary.directory);
         }
+        for site in result.held.iter_mut().filter_map(|held| held.site.as_mut()) {
+            self.sources.resolve(site, &test.suite.binary.directory);
+            site.excerpt = None;
+        }
         let may_follow_on =
             result.status.is_failure() && (result.tool != Pass::Native || result.device_fault);
         match self

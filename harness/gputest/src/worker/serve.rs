@@ -101,5 +101,6 @@ pub fn serve(description: Description, generate: fn() -> Vec<Test>) -> anyhow::R
     if let Ok(executor) = worker.executor {
         executor.close();
     }
+    monitor.report_held_memory();
     Ok(monitor.finish()?)
 }

@@ -126,3 +126,24 @@ pub fn sleeps(thread: u32) -> u64 {
         .find_map(count)
         .unwrap_or(0)
 }
+
+/// The stack pointer of a thread. It is known only while the thread waits, so one that runs gets a moment.
+pub fn stack_pointer(thread: u32) -> Option<usize> {
+    let look = |tries_before| {
+        std::thread::sleep(Duration::from_millis(tries_before));
+        let text = fs::read_to_string(format!("/proc/self/task/{thread}/syscall")).ok()?;
+        usize::from_str_radix(text.split_whitespace().nth_back(1)?.strip_prefix("0x")?, 16).ok()
+    };
+    (0..8).find_map(look)
+}
+
+/// Where the main thread's stack ends.
+pub fn end_of_main_stack() -> Option<usize> {
+    let stat = String::from_utf8_lossy(&fs::read("/proc/self/stat").ok()?).into_owned();
+    stat.rsplit_once(')')?
+        .1
+        .split_whitespace()
+        .nth(25)?
+        .parse()
+        .ok()
+}

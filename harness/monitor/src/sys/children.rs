@@ -2,19 +2,8 @@
 
 use std::ffi::{c_int, c_uint, c_ulong};
 
-/// `struct sigaction`.
-#[repr(C)]
-#[derive(Default)]
-struct SignalAction {
-    handler: usize,
-    mask: [u64; 16],
-    flags: c_int,
-    restorer: usize,
-}
-
 unsafe extern "C" {
     fn getrusage(whose: c_int, usage: *mut [i64; 18]) -> c_int;
-    fn sigaction(signal: c_int, new: *const SignalAction, old: *mut SignalAction) -> c_int;
     fn prctl(option: c_int, ...) -> c_int;
     fn waitid(kind: c_uint, id: c_uint, info: *mut [u64; 16], options: c_int) -> c_int;
 }
@@ -54,12 +43,9 @@ pub fn waited_for_mark() -> Option<i64> {
     const SIGCHLD: c_int = 17;
     const IGNORE: usize = 1;
     const NO_ZOMBIES: c_int = 2;
-    let (mut usage, mut action) = ([0; 18], SignalAction::default());
-    // SAFETY: each call fills a buffer of its struct's size, and changes nothing.
-    unsafe {
-        getrusage(OF_CHILDREN, &raw mut usage);
-        sigaction(SIGCHLD, std::ptr::null(), &raw mut action);
-    }
+    let (mut usage, action) = ([0; 18], super::stacks::action_of(SIGCHLD));
+    // SAFETY: it fills a buffer of the struct's size.
+    unsafe { getrusage(OF_CHILDREN, &raw mut usage) };
     // Every field is a total that never falls, and any child has page faults.
     (action.handler != IGNORE && action.flags & NO_ZOMBIES == 0).then(|| usage.iter().sum())
 }

@@ -206,6 +206,12 @@ impl Driver {
         unsafe { text(name as *const c_char) }
     }
 
+    /// The function and its name, for the `CUfunction` or `CUkernel` that a launch was given.
+    pub fn launched_function(&self, handle: Handle) -> Option<(Handle, String)> {
+        let named = |function| Some((function, self.function_name(function)?));
+        named(handle).or_else(|| named(self.kernel_function(handle).ok()?))
+    }
+
     pub fn function_attribute(&self, attribute: c_int, function: Handle) -> Result<c_int, Code> {
         ask!(self, c_int, "cuFuncGetAttribute"(attribute => c_int, function => Handle))
     }

@@ -16,8 +16,12 @@ pub enum Memory {
     Managed,
     /// Allocated in stream order.
     Pooled,
-    /// Pinned host memory, or an array, whose size we do not count.
-    Other,
+    /// Mapped into reserved addresses.
+    Mapped,
+    /// Pinned or registered host memory.
+    Host,
+    /// An array, whose handle stands for its address. Its size is not known.
+    Array,
 }
 
 /// Something that the program does. An event named `…ing` comes before its call, as another thread
@@ -65,6 +69,8 @@ enum Call {
     /// `(address, bytes, …)`.
     Map(Memory),
     Free,
+    /// It starts the driver or makes the primary context.
+    Open,
     CreateContext,
     DestroyContext,
     CreateStream,
@@ -79,7 +85,7 @@ enum Call {
 }
 
 const CALLS: &[(&str, Call)] = &[
-    ("cuInit", Call::Other),
+    ("cuInit", Call::Open),
     ("cuLaunchKernel", Call::Launch),
     ("cuLaunchKernel_ptsz", Call::Launch),
     ("cuLaunchCooperativeKernel", Call::Launch),
@@ -94,18 +100,18 @@ const CALLS: &[(&str, Call)] = &[
     ("cuLaunchCooperativeKernelMultiDevice", Call::LaunchUnseen),
     ("cuMemAlloc_v2", Call::Allocate(Memory::Device)),
     ("cuMemAllocManaged", Call::Allocate(Memory::Managed)),
-    ("cuMemAllocHost_v2", Call::Allocate(Memory::Other)),
-    ("cuMemHostAlloc", Call::Allocate(Memory::Other)),
-    ("cuArrayCreate_v2", Call::Allocate(Memory::Other)),
-    ("cuArray3DCreate_v2", Call::Allocate(Memory::Other)),
-    ("cuMipmappedArrayCreate", Call::Allocate(Memory::Other)),
+    ("cuMemAllocHost_v2", Call::Allocate(Memory::Host)),
+    ("cuMemHostAlloc", Call::Allocate(Memory::Host)),
+    ("cuArrayCreate_v2", Call::Allocate(Memory::Array)),
+    ("cuArray3DCreate_v2", Call::Allocate(Memory::Array)),
+    ("cuMipmappedArrayCreate", Call::Allocate(Memory::Array)),
     ("cuMemAllocPitch_v2", Call::AllocatePitched),
     ("cuMemAllocAsync", Call::AllocatePooled(Some(2))),
     ("cuMemAllocAsync_ptsz", Call::AllocatePooled(None)),
     ("cuMemAllocFromPoolAsync", Call::AllocatePooled(Some(3))),
     ("cuMemAllocFromPoolAsync_ptsz", Call::AllocatePooled(None)),
-    ("cuMemMap", Call::Map(Memory::Device)),
-    ("cuMemHostRegister_v2", Call::Map(Memory::Other)),
+    ("cuMemMap", Call::Map(Memory::Mapped)),
+    ("cuMemHostRegister_v2", Call::Map(Memory::Host)),
     ("cuMemCreate", Call::Other),
     ("cuMemFree_v2", Call::Free),
     ("cuMemFreeAsync", Call::Free),
@@ -115,7 +121,7 @@ const CALLS: &[(&str, Call)] = &[
     ("cuMemUnmap", Call::Free),
     ("cuArrayDestroy", Call::Free),
     ("cuMipmappedArrayDestroy", Call::Free),
-    ("cuDevicePrimaryCtxRetain", Call::Other),
+    ("cuDevicePrimaryCtxRetain", Call::Open),
     ("cuCtxCreate_v2", Call::CreateContext),
     ("cuCtxCreate_v3", Call::CreateContext),
     ("cuCtxCreate_v4", Call::CreateContext),
@@ -172,6 +178,7 @@ static ORIGINALS: [AtomicUsize; CALLS.len()] = [const { AtomicUsize::new(0) }; C
 static LISTENER: OnceLock<fn(Event)> = OnceLock::new();
 static CALLS_BEGUN: AtomicU64 = AtomicU64::new(0);
 static CALLS_IN_PROGRESS: AtomicU64 = AtomicU64::new(0);
+static OPENING_NANOS: AtomicU64 = AtomicU64::new(0);
 static DRIVER_NANOS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
@@ -189,7 +196,12 @@ pub fn is_in_driver() -> bool {
     CALLS_IN_PROGRESS.load(Ordering::Acquire) > 0
 }
 
-/// The time that hooked calls have taken since this was last asked.
+/// The time spent starting the driver and making contexts since this was last asked.
+pub fn take_opening_micros() -> u64 {
+    OPENING_NANOS.swap(0, Ordering::Relaxed) / 1000
+}
+
+/// The same for the other hooked calls.
 pub fn take_driver_micros() -> u64 {
     DRIVER_NANOS.swap(0, Ordering::Relaxed) / 1000
 }
@@ -228,7 +240,12 @@ unsafe fn watch_call(index: usize, arguments: Arguments) -> c_int {
     let began = Instant::now();
     // SAFETY: the caller's promise.
     let status = Code(unsafe { invoke(original, arguments) });
-    DRIVER_NANOS.fetch_add(began.elapsed().as_nanos() as u64, Ordering::Relaxed);
+    let total = if matches!(call, Call::Open | Call::CreateContext) {
+        &OPENING_NANOS
+    } else {
+        &DRIVER_NANOS
+    };
+    total.fetch_add(began.elapsed().as_nanos() as u64, Ordering::Relaxed);
     match status {
         // SAFETY: the driver has just accepted these arguments.
         Code(0) => unsafe { after(call, arguments, tell) },
@@ -283,6 +300,7 @@ unsafe fn after(call: Call, arguments: Arguments, tell: fn(Event)) {
             tell(Event::Launched(Some(launch)));
         }
         Call::LaunchUnseen => tell(Event::Launched(None)),
+        Call::Allocate(Memory::Array) => allocated(written(0), 0, Memory::Array),
         Call::Allocate(memory) => allocated(written(0), arguments[1], memory),
         Call::AllocatePitched => {
             allocated(

@@ -79,9 +79,7 @@ impl Launch {
         const STATIC_SHARED_BYTES: c_int = 1;
         const CLUSTER_SIZE_MUST_BE_SET: c_int = 10;
         const REQUIRED_CLUSTER_WIDTH: c_int = 11;
-        let named = |function| Some((function, driver.function_name(function)?));
-        let (function, name) =
-            named(self.handle).or_else(|| named(driver.kernel_function(self.handle).ok()?))?;
+        let (function, name) = driver.launched_function(self.handle)?;
         let has = |attribute| driver.function_attribute(attribute, function) != Ok(0);
         Some((
             name,

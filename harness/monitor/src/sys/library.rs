@@ -43,6 +43,10 @@ mod unix {
     pub struct Library(usize);
 
     impl Library {
+        /// `RTLD_DEFAULT`: whichever library has a function first.
+        #[cfg(target_os = "linux")]
+        pub const GLOBAL: Self = Self(0);
+
         /// The function that ours of the same name hides, kept in `cache`.
         ///
         /// # Safety

@@ -21,13 +21,42 @@ pub fn find(prefix: &str) -> Option<PathBuf> {
 mod linux {
     use std::ffi::{c_char, c_int, c_void};
 
-    /// The start of `dl_phdr_info`.
+    /// `dl_phdr_info`.
     #[repr(C)]
     pub struct Loaded {
         pub base: usize,
         name: *const c_char,
-        pub segments: *const c_void,
-        pub segment_count: u16,
+        segments: *const Segment,
+        segment_count: u16,
+        loads_and_unloads: [u64; 2],
+        module: usize,
+        /// Where the calling thread has the library's thread-local variables, or zero.
+        pub thread_locals: usize,
+    }
+
+    /// `Elf64_Phdr`.
+    #[repr(C)]
+    pub struct Segment {
+        pub kind: u32,
+        pub flags: u32,
+        offset: u64,
+        pub address: u64,
+        physical_address: u64,
+        size_in_file: u64,
+        pub size_in_memory: u64,
+        alignment: u64,
+    }
+
+    impl Loaded {
+        pub fn segments(&self) -> &[Segment] {
+            let count = if cfg!(target_pointer_width = "64") {
+                self.segment_count.into()
+            } else {
+                0
+            };
+            // SAFETY: it is the loader's own table, which has that many entries.
+            unsafe { std::slice::from_raw_parts(self.segments, count) }
+        }
     }
 
     type Step = unsafe extern "C" fn(*const Loaded, usize, *mut c_void) -> c_int;

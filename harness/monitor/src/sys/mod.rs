@@ -18,16 +18,26 @@ pub mod exec;
 #[cfg(target_os = "linux")]
 pub mod exit;
 #[cfg(target_os = "linux")]
+pub mod files;
+#[cfg(target_os = "linux")]
+pub mod heap;
+#[cfg(target_os = "linux")]
 pub mod hooks;
+#[cfg(target_os = "linux")]
+pub mod imports;
 #[cfg(target_os = "linux")]
 pub mod kernel_list;
 #[cfg(target_os = "linux")]
 mod launch;
+#[cfg(target_os = "linux")]
+pub mod memory;
 #[cfg(target_os = "linux")]
 pub mod pace;
 #[cfg(target_os = "linux")]
 mod patch;
 #[cfg(target_os = "linux")]
 pub mod spawn;
+#[cfg(target_os = "linux")]
+pub mod stacks;
 #[cfg(target_os = "linux")]
 mod table;

@@ -36,10 +36,9 @@ pub fn quicken_racecheck() {
     let ours = shortened_wait as *const () as usize;
     // SAFETY: the signatures are the same, and a poll may time out at any moment.
     unsafe {
-        super::patch::redirect_import(
+        super::patch::redirect_imports(
             |path| path.contains("libsanitizer-collection"),
-            c"sem_timedwait",
-            ours,
+            &[(c"sem_timedwait", ours)],
         )
     };
 }

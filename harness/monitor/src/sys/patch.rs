@@ -10,16 +10,6 @@ unsafe extern "C" {
     fn mprotect(page: usize, length: usize, access: c_int) -> c_int;
 }
 
-/// `Elf64_Phdr`.
-#[repr(C)]
-struct Segment {
-    kind: u32,
-    flags: u32,
-    offset: u64,
-    address: u64,
-    rest: [u64; 4],
-}
-
 /// `Elf64_Sym`.
 #[repr(C)]
 struct Symbol {
@@ -49,36 +39,43 @@ pub unsafe fn open_slot(slot: usize) -> Option<&'static AtomicUsize> {
     }
 }
 
-/// Points every use of the imported function `name`, in the libraries whose path is `chosen`, at `ours`.
+/// Points every use of these imported functions, in the libraries whose path is `chosen`, at ours.
 ///
 /// # Safety
-/// `ours` has that function's signature and may stand in for it.
-pub unsafe fn redirect_import(chosen: fn(&str) -> bool, name: &CStr, ours: usize) {
+/// Each address is of a function that has the signature of the one named, and may stand in for it.
+pub unsafe fn redirect_imports(chosen: impl Fn(&str) -> bool, functions: &[(&CStr, usize)]) {
     each_library(|path, library| {
-        let slots = chosen(path).then(|| import_slots(library, name)).flatten();
-        for slot in slots.unwrap_or_default() {
+        let mut slots = chosen(path)
+            .then(|| import_slots(library, functions))
+            .flatten()
+            .unwrap_or_default();
+        // Other threads may be running, and see the functions change in this order.
+        slots.sort_unstable();
+        for (index, slot) in slots {
             // SAFETY: the library's own relocations say that the function's address is kept there.
-            unsafe { open_slot(slot) }.inspect(|slot| slot.store(ours, Ordering::Release));
+            unsafe { open_slot(slot) }
+                .inspect(|slot| slot.store(functions[index].1, Ordering::Release));
         }
     });
 }
 
-/// Where a library keeps the address of `name`.
-fn import_slots(library: &Loaded, name: &CStr) -> Option<Vec<usize>> {
+/// Where a library keeps the addresses of `functions`, each with the function's index.
+fn import_slots(library: &Loaded, functions: &[(&CStr, usize)]) -> Option<Vec<(usize, usize)>> {
     const DYNAMIC: u32 = 2;
     const STRINGS: usize = 5;
     const SYMBOLS: usize = 6;
+    const RELATIVE_COUNT: usize = 0x6fff_fff9;
     /// The tags of a table's address and size: the calls' relocations, then the data's.
     const RELOCATIONS: [(usize, usize); 2] = [(23, 2), (7, 8)];
     cfg!(target_pointer_width = "64").then_some(())?;
     // SAFETY: these are the tables that the loader itself has just used, read within their stated sizes.
     unsafe {
-        let segments = slice::from_raw_parts(
-            library.segments.cast::<Segment>(),
-            library.segment_count.into(),
-        );
-        let dynamic =
-            library.base + segments.iter().find(|it| it.kind == DYNAMIC)?.address as usize;
+        let dynamic = library.base
+            + library
+                .segments()
+                .iter()
+                .find(|it| it.kind == DYNAMIC)?
+                .address as usize;
         let entries = (0..)
             .map(|at| *(dynamic as *const [usize; 2]).add(at))
             .take_while(|[tag, _]| *tag != 0);
@@ -109,19 +106,16 @@ fn import_slots(library: &Loaded, name: &CStr) -> Option<Vec<usize>> {
                 count,
             ))
         };
-        let is_use = |relocation: &&Relocation| match (relocation.info >> 32) as usize {
-            0 => false,
-            symbol => CStr::from_ptr(strings.add((*symbols.add(symbol)).name as usize)) == name,
+        // Most relocations name no symbol. The linker puts those first, and counts them.
+        let [calls, data] = RELOCATIONS.map(|tags| table(tags).unwrap_or_default());
+        let data = data.get(value(RELATIVE_COUNT).unwrap_or(0)..)?;
+        let slot = |relocation: &Relocation| {
+            let symbol = Some((relocation.info >> 32) as usize).filter(|symbol| *symbol != 0)?;
+            let name = CStr::from_ptr(strings.add((*symbols.add(symbol)).name as usize));
+            let index = functions.iter().position(|(wanted, _)| *wanted == name)?;
+            Some((index, library.base + relocation.offset as usize))
         };
-        let uses = RELOCATIONS
-            .into_iter()
-            .filter_map(table)
-            .flatten()
-            .filter(is_use);
-        Some(
-            uses.map(|relocation| library.base + relocation.offset as usize)
-                .collect(),
-        )
+        Some(calls.iter().chain(data).filter_map(slot).collect())
     }
 }
 
@@ -135,12 +129,12 @@ mod tests {
         each_library(|path, library| {
             slots.extend(
                 path.is_empty()
-                    .then(|| import_slots(library, c"getpagesize"))
+                    .then(|| import_slots(library, &[(c"getpagesize", 0)]))
                     .flatten(),
             )
         });
         // SAFETY: it is one of this program's own table entries.
-        let kept = unsafe { *(slots[0][0] as *const usize) };
+        let kept = unsafe { *(slots[0][0].1 as *const usize) };
         assert_eq!(kept, getpagesize as *const () as usize);
     }
 }

@@ -1,8 +1,8 @@
 //! Stands in for `pthread_create`, to list the program's threads and to wrap the threads of tests.
 
 use super::library::Library;
-use super::{loader, patch};
-use std::collections::BTreeSet;
+use super::{imports, loader, patch};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_char, c_int, c_long, c_void};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -25,8 +25,9 @@ static TRACKED_PROCESS: AtomicU32 = AtomicU32::new(0);
 static STARTING: AtomicUsize = AtomicUsize::new(0);
 static WRAPPER: OnceLock<(SlotOfNewThread, Wrapper)> = OnceLock::new();
 
-fn threads() -> MutexGuard<'static, BTreeSet<u32>> {
-    static THREADS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+/// The address of each thread's control block, by the kernel's number for it.
+fn threads() -> MutexGuard<'static, BTreeMap<u32, usize>> {
+    static THREADS: Mutex<BTreeMap<u32, usize>> = Mutex::new(BTreeMap::new());
     THREADS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -50,20 +51,6 @@ pub fn thread_id() -> u32 {
     unsafe { syscall(GETTID) as u32 }
 }
 
-/// The driver and the sanitizer have threads of their own, which do no work for a test.
-fn is_nvidias(path: &str) -> bool {
-    const NAMES: [&str; 6] = [
-        "libcuda.so",
-        "libcudadebugger",
-        "libnvidia-",
-        "libsanitizer-",
-        "libTreeLauncher",
-        "libInterceptorInjection",
-    ];
-    let file = path.rsplit('/').next().unwrap_or(path);
-    NAMES.iter().any(|name| file.starts_with(name))
-}
-
 /// Lists every thread that the program starts from now on.
 pub fn track_threads() {
     if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
@@ -71,23 +58,15 @@ pub fn track_threads() {
     }
     TRACKED_PROCESS.store(std::process::id(), Ordering::Release);
     if !cfg!(preloaded) {
-        cover_loaded_libraries();
-        // SAFETY: ours has the same signature, and calls the real one.
+        // SAFETY: ours have the same signatures, and call the real ones.
         unsafe {
-            patch::redirect_import(
+            imports::add(&[(c"pthread_create", pthread_create as _)]);
+            patch::redirect_imports(
                 str::is_empty,
-                c"dlopen",
-                open_and_cover as *const () as usize,
-            )
-        };
+                &[(c"dlopen", open_and_cover as *const () as usize)],
+            );
+        }
     }
-}
-
-/// Where this crate is linked and not preloaded, a library calls the real `pthread_create` until this.
-fn cover_loaded_libraries() {
-    let ours = pthread_create as *const () as usize;
-    // SAFETY: ours has the same signature, and calls the real one.
-    unsafe { patch::redirect_import(|path| !is_nvidias(path), c"pthread_create", ours) };
 }
 
 /// Stands in for the program's own `dlopen`. It is part of the program too, so the search path is the same.
@@ -100,7 +79,7 @@ unsafe extern "C" fn open_and_cover(file: *const c_char, flags: c_int) -> *mut c
             .map_or(std::ptr::null_mut(), |open| open(file, flags))
     };
     if !library.is_null() {
-        cover_loaded_libraries();
+        imports::cover_new_libraries();
     }
     library
 }
@@ -113,7 +92,28 @@ pub fn wrap_threads(slot_of_new_thread: SlotOfNewThread, wrapper: Wrapper) {
 /// The program's threads besides the main one, and whether another has yet to get its number.
 pub fn program_threads() -> (BTreeSet<u32>, bool) {
     let is_one_starting = STARTING.load(Ordering::Acquire) > 0;
-    (threads().clone(), is_one_starting)
+    (threads().keys().copied().collect(), is_one_starting)
+}
+
+/// Takes the calling thread off the list, because it is one of the monitor's own.
+pub fn leave_program() {
+    threads().remove(&thread_id());
+}
+
+/// The same threads, each with the address of its control block, which is at the top of its stack.
+pub fn control_blocks() -> BTreeMap<u32, usize> {
+    threads().clone()
+}
+
+/// Sends a signal to one thread of this process, and tells whether that worked.
+pub fn signal_thread(thread: u32, signal: c_int) -> bool {
+    const TGKILL: c_long = if cfg!(target_arch = "x86_64") {
+        234
+    } else {
+        131
+    };
+    // SAFETY: the call takes no memory.
+    unsafe { syscall(TGKILL, std::process::id(), thread, signal) == 0 }
 }
 
 #[derive(Clone, Copy)]
@@ -131,7 +131,7 @@ unsafe extern "C-unwind" fn run_thread(start: *mut c_void) -> *mut c_void {
         slot,
     } = *unsafe { Box::from_raw(start.cast()) };
     let id = thread_id();
-    threads().insert(id);
+    threads().insert(id, current_thread());
     STARTING.fetch_sub(1, Ordering::AcqRel);
     let mut returned = std::ptr::null_mut();
     // SAFETY: this is the call that the thread was started for.
@@ -151,7 +151,7 @@ fn is_programs(routine: Routine) -> bool {
     static LAST: AtomicUsize = AtomicUsize::new(0);
     let address = routine as usize;
     let is_programs = LAST.load(Ordering::Relaxed) == address
-        || !loader::library_of(address).is_some_and(|path| is_nvidias(&path));
+        || !loader::library_of(address).is_some_and(|path| imports::is_nvidias(&path));
     if is_programs {
         LAST.store(address, Ordering::Relaxed);
     }

@@ -13,6 +13,7 @@ use toml::Spanned;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct File {
     pub timeout: Option<TimeLimit>,
+    pub leaks: Option<Leaks>,
     pub sanitizer_features: Vec<String>,
     pub sanitize: Section,
     pub memcheck: Section,
@@ -52,6 +53,7 @@ pub struct Rule<Skip> {
     pub blocking_launches: Option<bool>,
     pub timeout: Option<TimeLimit>,
     pub timeout_factor: Option<std::num::NonZeroU32>,
+    pub leaks: Option<Leaks>,
     pub allow: Vec<Allowance>,
     pub allow_leaks_from: Vec<Text>,
     pub env: BTreeMap<String, String>,
@@ -66,6 +68,16 @@ pub enum Allowance {
     ApiErrors,
     Leaks,
     Faults,
+}
+
+/// Which memory fails the leak check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Leaks {
+    /// Only what nothing points to any more.
+    Lost,
+    /// Also what the process still holds at exit.
+    Strict,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,5 +1,5 @@
 use super::Config;
-use super::file::{Allowance, Rule, Text, any_matches};
+use super::file::{Allowance, Leaks, Rule, Text, any_matches};
 use crate::model::{Allow, Pass, TestKey, Tool, Version};
 use crate::sanitizer::ToolSetup;
 use std::collections::BTreeMap;
@@ -26,6 +26,8 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     /// `timeout-factor`.
     pub timeout_factor: Option<u32>,
+    /// Whether `leaks` is `"strict"`.
+    pub has_strict_leaks: bool,
     /// `allow`.
     pub allow: Allow,
     /// `allow-leaks-from`.
@@ -41,6 +43,7 @@ impl Config {
     pub fn settings(&self, key: TestKey<'_>, pass: Pass, version: Option<Version>) -> Settings {
         let mut settings = Settings {
             default_timeout: self.file.timeout.map(|limit| limit.0),
+            has_strict_leaks: self.file.leaks == Some(Leaks::Strict),
             ..Settings::default()
         };
         if let Some(tool) = pass.tool() {
@@ -94,6 +97,9 @@ impl Config {
             .timeout_factor
             .map(u32::from)
             .or(settings.timeout_factor);
+        settings.has_strict_leaks = rule
+            .leaks
+            .map_or(settings.has_strict_leaks, |leaks| leaks == Leaks::Strict);
         settings.allow.api_errors |= rule.allow.contains(&Allowance::ApiErrors);
         settings.allow.faults |= rule.allow.contains(&Allowance::Faults);
         settings.allow.leaks |= rule.allow.contains(&Allowance::Leaks);

@@ -37,6 +37,7 @@ pub enum Reason {
     LeftCapturing,
     Unmet(Unmet),
     TimedOut(Duration),
+    Stalled(Duration),
     Died(Death),
 }
 
@@ -61,7 +62,7 @@ impl Reason {
             | Self::Faulted(_)
             | Self::LeftCapturing
             | Self::Unmet(_) => Status::Failed,
-            Self::TimedOut(_) => Status::TimedOut,
+            Self::TimedOut(_) | Self::Stalled(_) => Status::TimedOut,
             Self::Died(_) => Status::Crashed,
         }
     }

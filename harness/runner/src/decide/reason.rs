@@ -52,6 +52,7 @@ pub fn reason(attempt: &Attempt<'_>, records: &[Record]) -> Reason {
         .any(|record| !attempt.job.tolerates(&record.finding));
     match (&attempt.end, &attempt.checked.unchecked) {
         (End::Finished(done), _) => reason_of_finished(attempt, done, records),
+        (End::Stalled(time), _) => Reason::Stalled(*time),
         (End::TimedOut(limit), _) => Reason::TimedOut(*limit),
         // The tool's own trouble during a test is no reason for the process to die.
         (End::Died(death), None | Some(Unchecked::ToolSaid(_))) => Reason::Died(*death),

@@ -24,6 +24,38 @@ pub fn mentions_lack_of_memory(text: &str) -> bool {
         .any(|name| letters.contains(name))
 }
 
+/// Whether one of NVIDIA's libraries asked for something that may be missing, which it then does without.
+/// Other errors inside a library, such as a bad launch, usually come from the arguments that it was given.
+fn is_librarys_probe(record: &Record) -> bool {
+    const LIBRARIES: [&str; 9] = [
+        "libnccl.",
+        "libcublas",
+        "libcudnn",
+        "libcufft",
+        "libcusparse",
+        "libcusolver",
+        "libcurand",
+        "libcutensor",
+        "libnvshmem",
+    ];
+    /// No code for this device, no peer access, no such symbol, peer access on or off already, not supported.
+    const ANSWERS: [u32; 7] = [98, 209, 217, 500, 704, 705, 801];
+    let message = &record.finding.message;
+    let call = message.rsplit(' ').next().unwrap_or_default();
+    let is_answer = ANSWERS
+        .iter()
+        .any(|code| message.contains(&format!("(error {code})")));
+    let is_question = ["GetAttribute", "Query", "CanAccess"]
+        .iter()
+        .any(|part| call.contains(part));
+    let is_probe = is_question || (is_answer && !call.contains("Launch"));
+    is_probe
+        && !record.is_follow_on_error
+        && LIBRARIES
+            .iter()
+            .any(|library| record.backtrace.mentions(library))
+}
+
 /// The rules that go by one record's backtrace. They apply as the log is read, because merging the
 /// records of one place keeps only the first backtrace.
 pub fn waiver_by_backtrace(job: &Job<'_>, record: &Record) -> Option<Waiver> {
@@ -32,6 +64,7 @@ pub fn waiver_by_backtrace(job: &Job<'_>, record: &Record) -> Option<Waiver> {
         Kind::ApiError if !record.is_doubtful && record.backtrace.is_monitors_own() => {
             Some(Waiver::MonitorsOwnCall)
         }
+        Kind::ApiError if is_librarys_probe(record) => Some(Waiver::LibrarysProbe),
         Kind::Leak if allowed_from.any(|part| record.backtrace.mentions(part)) => {
             Some(Waiver::AllowedLeakFrom)
         }

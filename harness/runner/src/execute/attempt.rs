@@ -93,6 +93,8 @@ pub enum End {
     Died(Death),
     /// We ended it at this limit.
     TimedOut(Duration),
+    /// We ended it after this long without progress.
+    Stalled(Duration),
     /// We ended it, because it had its finding and was flooding the log.
     Flooded,
     /// It could not be run.
@@ -176,6 +178,8 @@ pub struct Place {
 pub struct Checked {
     /// The records that it is charged with, allowed ones included.
     pub findings: Findings,
+    /// The leak records of memory that it allocated, and that the process still held at exit.
+    pub held: Findings,
     /// The records that were waived as they were read, by their backtrace.
     pub waived: Waived,
     pub unchecked: Option<Unchecked>,

@@ -6,11 +6,11 @@
 
 use super::{Attempt, Checked, LeakCheck, Unchecked};
 use crate::decide::waiver_by_backtrace;
-use crate::model::{Finding, Kind};
+use crate::model::{Finding, Kind, Waiver};
 use crate::plan::Job;
 use crate::sanitizer::log::{Assertion, Findings, Record};
 use gputest_monitor::protocol::{Done, Health};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 fn is_leak(finding: &Finding) -> bool {
     finding.kind == Kind::Leak
@@ -32,6 +32,10 @@ pub struct Attribution<'a> {
     is_test_running: bool,
     /// The slot that allocated each address last.
     allocators: HashMap<u64, usize>,
+    /// The allocations that the process held as it began to exit.
+    held: HashSet<u64>,
+    /// The leaks that have been written since the last test. The tool writes some of them twice.
+    leaked_at_exit: HashSet<u64>,
     /// The running test's records that name no test. Whose they are is known when it ends.
     unnamed: Findings,
     /// The leaks that were written while it ran. Its own allocations are known when it ends.
@@ -51,6 +55,8 @@ impl<'a> Attribution<'a> {
             tests: Vec::new(),
             is_test_running: false,
             allocators: HashMap::new(),
+            held: HashSet::new(),
+            leaked_at_exit: HashSet::new(),
             unnamed: Findings::default(),
             early_leaks: Vec::new(),
             unattributed: Findings::default(),
@@ -63,6 +69,7 @@ impl<'a> Attribution<'a> {
     pub fn begin_test(&mut self) {
         self.tests.push(std::mem::take(&mut self.before_tests));
         self.is_test_running = true;
+        self.leaked_at_exit.clear();
     }
 
     /// Takes the tool's word that it could not check something. Gives it back if no test is running.
@@ -86,22 +93,39 @@ impl<'a> Attribution<'a> {
         self.allocators.get(&record.address?).copied()
     }
 
+    pub fn add_held(&mut self, addresses: Vec<u64>) {
+        self.held.extend(addresses);
+    }
+
     pub fn add(&mut self, record: Record) {
         self.has_doubtful_names |= record.is_doubtful;
         if self.is_test_running && is_leak(&record.finding) {
             return self.early_leaks.push(record);
         }
         let allocator = self.allocator(&record);
-        self.charge(allocator.or(self.named_slot(&record)), record);
+        self.charge(allocator.or(self.named_slot(&record)), record, true);
     }
 
-    fn charge(&mut self, owner: Option<usize>, record: Record) {
-        if let Some(rule) = waiver_by_backtrace(&self.like, &record) {
+    fn charge(&mut self, owner: Option<usize>, record: Record, is_at_exit: bool) {
+        let by_address = || {
+            let address = record.address.filter(|_| is_at_exit)?;
+            let is_new = self.leaked_at_exit.insert(address);
+            if is_new {
+                self.held.contains(&address).then_some(Waiver::Held)
+            } else {
+                Some(Waiver::SeenAgain)
+            }
+        };
+        if let Some(rule) = waiver_by_backtrace(&self.like, &record).or_else(by_address) {
             let last = self.tests.len().checked_sub(1);
             let test = owner
                 .or(last)
                 .map_or(&mut self.before_tests, |slot| &mut self.tests[slot]);
-            return test.waived.add(rule, record.finding.count);
+            test.waived.add(rule, record.finding.count);
+            if rule == Waiver::Held {
+                test.held.add(record);
+            }
+            return;
         }
         match owner {
             Some(slot) => self.tests[slot].findings.add(record),
@@ -132,7 +156,7 @@ impl<'a> Attribution<'a> {
             let owner = allocator
                 .or(self.named_slot(&leak))
                 .or((!was_reset).then_some(slot));
-            self.charge(owner, leak);
+            self.charge(owner, leak, false);
         }
 
         let mut unnamed = std::mem::take(&mut self.unnamed);

@@ -110,6 +110,11 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// It goes by the options, because the first worker starts before the passes are known.
+    pub fn may_run_a_test_twice_at_once(&self) -> bool {
+        !self.options.tools().is_empty() || self.options.repeat.is_some()
+    }
+
     /// How the monitor in the worker of `job` is to behave.
     pub fn settings(&self, job: &Job<'_>) -> Settings {
         let lister = self.kernel_lister.as_ref().filter(|_| !job.has_log());
@@ -118,6 +123,8 @@ impl<'a> Context<'a> {
             scale: self.options.scale.map(|scale| scale.name().into()),
             kernel_lister: lister.map(|path| path.to_string_lossy().into_owned()),
             boundaries: job.framework().boundaries(),
+            finds_held_memory: job.needs_leak_check() && !job.setup().has_strict_leaks,
+            watches_files: self.may_run_a_test_twice_at_once(),
             ..Settings::default()
         };
         // An outer sanitizer would report the monitor's calls that fail.

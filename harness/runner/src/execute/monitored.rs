@@ -7,7 +7,7 @@ use super::{
     Worker, WorkerEnd,
 };
 use crate::plan::Job;
-use crate::process::{Connection, Heard};
+use crate::process::{Connection, Heard, Stopwatch};
 use crate::{Error, os};
 use gputest_monitor::protocol::{BodyResult, Done, Health, Reply, Request, TestToRun};
 use std::collections::VecDeque;
@@ -89,7 +89,7 @@ impl<'a> MonitoredWorker<'a> {
             Some(spare) => (spare, None),
             None => context.connect(like, place, &batch).map_err(refused)?,
         };
-        let (least, most) = (Duration::from_secs(20), Duration::from_secs(600));
+        let (least, most) = (Duration::from_secs(20), Duration::from_secs(120));
         let mut worker = Self {
             context,
             like: like.clone(),
@@ -117,7 +117,7 @@ impl<'a> MonitoredWorker<'a> {
     /// Waits until the worker is ready, which is on no test's clock. If it never is, it is ended.
     fn prepare(&mut self, uses_gpu: bool, abandon: &dyn Fn() -> bool) -> Result<(), End> {
         self.connection.send(&Request::Prepare(uses_gpu));
-        let fault = match self.wait(Some(self.patience), &|_| abandon()) {
+        let fault = match self.wait_patiently(abandon) {
             Waited::Reply(Reply::Ready(_))
                 if self.log.is_some() && !self.connection.is_attached =>
             {
@@ -164,8 +164,27 @@ impl<'a> MonitoredWorker<'a> {
         }))
     }
 
-    fn wait(&mut self, limit: Option<Duration>, stop: &dyn Fn(&Connection) -> bool) -> Waited {
-        let since = Instant::now();
+    fn wait_patiently(&mut self, stop: &dyn Fn() -> bool) -> Waited {
+        let patience = self.patience;
+        self.wait(&mut Stopwatch::start(), &|| Some(patience), &|_| stop())
+    }
+
+    /// Reads a piece of the log, and tells whether there was anything new.
+    fn read_log(&mut self) -> bool {
+        let Some(log) = &mut self.log else {
+            return false;
+        };
+        log.add_held(std::mem::take(&mut self.connection.held));
+        log.read_some()
+    }
+
+    /// Waits for a reply until `clock` is past `limit`.
+    fn wait(
+        &mut self,
+        clock: &mut Stopwatch,
+        limit: &dyn Fn() -> Option<Duration>,
+        stop: &dyn Fn(&Connection) -> bool,
+    ) -> Waited {
         loop {
             match self.connection.hear() {
                 Heard::Reply(reply) => return Waited::Reply(reply),
@@ -174,14 +193,13 @@ impl<'a> MonitoredWorker<'a> {
             }
             // A log that grows faster than we read must not keep us from looking at the clock.
             let reading = Instant::now();
-            while reading.elapsed() < Duration::from_millis(200)
-                && self.log.as_mut().is_some_and(SanitizerLog::read_some)
-            {}
+            while reading.elapsed() < Duration::from_millis(200) && self.read_log() {}
+            let waited = clock.read();
             if self.context.interrupted().is_some() || stop(&self.connection) {
                 return Waited::Stopped;
             } else if self.is_flooded() {
                 return Waited::Flooded;
-            } else if limit.is_some_and(|limit| since.elapsed() > limit) {
+            } else if limit().is_some_and(|limit| waited > limit) {
                 return Waited::Late;
             }
         }
@@ -215,16 +233,16 @@ impl<'a> MonitoredWorker<'a> {
 
     /// Has the test run, and gives how it ended and the time that it took.
     fn run_test(&mut self, job: &Job<'a>, surroundings: &mut dyn Surroundings) -> (End, Duration) {
-        let asks_before_timing = surroundings.asks_before_timing();
-        let test = TestToRun {
-            name: job.name().into(),
-            slot: self.place.slot,
-            asks_before_timing,
-        };
-        self.connection.send(&Request::Run(test));
-        let (limit, mut took) = (job.settings.limit, Duration::ZERO);
+        let (name, slot) = (job.name().into(), self.place.slot);
+        let reports_stalls = job.stall_limit(Some(0.0)).is_some();
+        self.connection.send(&Request::Run(TestToRun {
+            name,
+            slot,
+            asks_for: surroundings.asks_for(),
+            reports_stalls,
+        }));
+        let (mut clock, ticks) = (Stopwatch::start(), std::cell::Cell::new(0u32));
         let waited = loop {
-            let (since, ticks) = (Instant::now(), std::cell::Cell::new(0u32));
             let must_stop = |connection: &Connection| {
                 if ticks.replace(ticks.get().wrapping_add(1)) % 3 == 1 && connection.is_in_driver()
                 {
@@ -232,16 +250,27 @@ impl<'a> MonitoredWorker<'a> {
                 }
                 surroundings.must_stop()
             };
-            let waited = self.wait(limit.map(|limit| limit.saturating_sub(took)), &must_stop);
-            took += since.elapsed();
-            if !matches!(waited, Waited::Reply(Reply::AboutToTimeGpu)) {
-                break waited;
+            match self.wait(
+                &mut clock,
+                &|| job.time_limit(surroundings.native_seconds()),
+                &must_stop,
+            ) {
+                Waited::Reply(Reply::Needs(need)) => {
+                    clock.without(|| surroundings.provide(need));
+                    self.connection.send(&Request::GoOn);
+                }
+                Waited::Reply(Reply::Stalled(seconds))
+                    if job
+                        .stall_limit(surroundings.native_seconds())
+                        .is_none_or(|limit| seconds < limit.as_secs()) => {}
+                waited => break waited,
             }
-            surroundings.take_whole_gpu();
-            self.connection.send(&Request::GoOn);
         };
+        let mut took = clock.read();
         let end = match waited {
+            Waited::Reply(Reply::Stalled(seconds)) => End::Stalled(Duration::from_secs(seconds)),
             Waited::Reply(Reply::Done(done)) => {
+                took = took.saturating_sub(Duration::from_micros(done.overhead_micros));
                 self.log.iter_mut().for_each(SanitizerLog::catch_up);
                 if self.is_flooded() {
                     End::Flooded
@@ -253,10 +282,16 @@ impl<'a> MonitoredWorker<'a> {
                 End::NotRun(Unchecked::Refused(Error::new(cause, fix)))
             }
             Waited::Reply(_) | Waited::Gone => End::Died(self.let_die()),
-            Waited::Late => End::TimedOut(limit.unwrap_or_default()),
+            Waited::Late => End::TimedOut(
+                job.time_limit(surroundings.native_seconds())
+                    .unwrap_or_default(),
+            ),
             Waited::Flooded => End::Flooded,
             Waited::Stopped => End::Unfinished,
         };
+        if matches!(end, End::TimedOut(_) | End::Stalled(_)) {
+            self.connection.dump_stacks();
+        }
         (end, took)
     }
 
@@ -274,18 +309,20 @@ impl<'a> MonitoredWorker<'a> {
             .as_ref()
             .is_some_and(|coming| !coming.is_empty());
         self.connection.send(&Request::Finish(is_early));
-        let answer = self.wait(Some(self.patience), &|_| false);
-        let mut last_sign = Instant::now();
+        let answer = self.wait_patiently(&|| false);
+        let mut silence = Stopwatch::start();
         let mut is_waiting = matches!(answer, Waited::Reply(_) | Waited::Gone);
         while is_waiting && !self.connection.await_exit() {
-            while self.context.interrupted().is_none()
-                && self.log.as_mut().is_some_and(SanitizerLog::read_some)
-            {
-                last_sign = Instant::now();
+            while self.context.interrupted().is_none() && self.read_log() {
+                silence = Stopwatch::start();
             }
-            is_waiting =
-                last_sign.elapsed() < self.patience && self.context.interrupted().is_none();
+            let is_hung = silence.read() > self.patience;
+            if is_hung {
+                self.connection.dump_stacks();
+            }
+            is_waiting = !is_hung && self.context.interrupted().is_none();
         }
+        self.read_log();
         let status = self.connection.end();
         self.log.iter_mut().for_each(SanitizerLog::read_to_end);
         let has_finished = matches!(answer, Waited::Reply(Reply::Finished));

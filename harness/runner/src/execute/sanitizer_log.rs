@@ -127,6 +127,10 @@ impl<'a> SanitizerLog<'a> {
         }
     }
 
+    pub fn add_held(&mut self, addresses: Vec<u64>) {
+        self.attribution.add_held(addresses);
+    }
+
     pub fn begin_test(&mut self, job: &Job<'a>) {
         self.running = Some(job.clone());
         self.attribution.begin_test();

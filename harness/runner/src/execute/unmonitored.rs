@@ -5,10 +5,9 @@ use super::{Attempt, Context, End, Place, Surroundings, Unchecked, Worker, Worke
 use crate::Error;
 use crate::os::{Process, Wiring};
 use crate::plan::Job;
-use crate::process::{Capture, TICK};
+use crate::process::{Capture, Stopwatch, TICK};
 use gputest_monitor::protocol::Done;
 use std::io::Write;
-use std::time::Instant;
 
 pub struct UnmonitoredWorker<'a> {
     context: &'a Context<'a>,
@@ -46,7 +45,7 @@ impl<'a> UnmonitoredWorker<'a> {
                 capture: true,
             },
         )?;
-        let (since, mut captured) = (Instant::now(), Capture::default());
+        let (mut clock, mut captured) = (Stopwatch::start(), Capture::default());
         let stopped = loop {
             let has_exited = process.has_exited();
             process.read_output(|bytes| {
@@ -59,8 +58,7 @@ impl<'a> UnmonitoredWorker<'a> {
                 break None;
             } else if self.context.interrupted().is_some() || surroundings.must_stop() {
                 break Some(End::Unfinished);
-            } else if let Some(limit) = job.settings.limit.filter(|limit| since.elapsed() > *limit)
-            {
+            } else if let Some(limit) = job.settings.limit.filter(|limit| clock.read() > *limit) {
                 break Some(End::TimedOut(limit));
             }
             process.wait(TICK);

@@ -1,6 +1,7 @@
 use super::{Attempt, Company, Death, WorkerEnd};
 use crate::os;
 use crate::plan::Job;
+use gputest_monitor::protocol::Need;
 use std::process::ExitStatus;
 
 /// A process that runs one test at a time.
@@ -23,11 +24,14 @@ pub trait Worker<'a> {
 
 /// What a running test needs from the scheduler.
 pub trait Surroundings {
-    /// Whether the worker is to tell us before the test starts to time the GPU.
-    fn asks_before_timing(&self) -> bool;
+    /// The needs that the test is to ask about when they arise.
+    fn asks_for(&self) -> Vec<Need>;
 
-    /// Waits until no other test is using the GPU, and keeps it so.
-    fn take_whole_gpu(&mut self);
+    /// Waits until the test can have what it needs, and keeps that for it until it ends.
+    fn provide(&mut self, need: Need);
+
+    /// How long the test takes natively, once that is known.
+    fn native_seconds(&self) -> Option<f64>;
 
     /// Hears that the driver is keeping the test waiting.
     fn held_up_by_driver(&self);

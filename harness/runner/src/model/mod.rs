@@ -21,7 +21,7 @@ pub use machine::{Capability, Cuda, Device, Machine, Probe};
 #[cfg(test)]
 pub(crate) use migrate::migrate;
 pub use outer::{Outer, OuterSanitizer};
-pub use result::{Cause, Status, TestKey, TestResult};
+pub use result::{Cause, Held, Status, TestKey, TestResult};
 pub use results::{Results, RunInfo, Shard, plan_hash};
 pub use spec::{
     Allow, Description, Expect, Heavy, Monitoring, Requirements, Role, SkipUnder, TestOptions,

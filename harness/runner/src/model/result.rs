@@ -50,6 +50,17 @@ word_enum! {
     }
 }
 
+/// GPU memory from one place that the process still held at exit, as a cache or a pool does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Held {
+    /// Where it was allocated.
+    pub site: Option<Location>,
+    /// Its size in all.
+    pub bytes: u64,
+    /// How many allocations it is.
+    pub allocations: u64,
+}
+
 /// The verdict on one test under one pass.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TestResult {
@@ -79,6 +90,9 @@ pub struct TestResult {
     /// What the tool found. A test that passed has only those that it expected.
     #[serde(default)]
     pub findings: Vec<Finding>,
+    /// What it allocated, and the process still held at exit. That fails nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held: Vec<Held>,
     /// What else its reader should know.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
@@ -131,6 +145,7 @@ impl TestResult {
             own_failure: None,
             seconds: 0.0,
             findings: Vec::new(),
+            held: Vec::new(),
             notes: Vec::new(),
             output: String::new(),
             location: None,

@@ -10,6 +10,10 @@ word_enum! {
         Allowed = "allowed",
         /// A leak whose backtrace matches `allow-leaks-from`.
         AllowedLeakFrom = "allowed_leak_from",
+        /// Memory that the process still held at exit. It is listed, and fails nothing.
+        Held = "held",
+        /// A call that one of NVIDIA's libraries makes to find out what the machine can do.
+        LibrarysProbe = "librarys_probe",
         /// The tool is known to report this in correct code.
         Misreport = "misreport",
         /// One of the monitor's own calls failed. The monitor reports what that means.
@@ -51,7 +55,7 @@ impl Waived {
         }
         if matches!(
             rule,
-            Waiver::Allowed | Waiver::AllowedLeakFrom | Waiver::Misreport
+            Waiver::Allowed | Waiver::AllowedLeakFrom | Waiver::LibrarysProbe | Waiver::Misreport
         ) {
             self.records = self.records.saturating_add(records);
         }

@@ -2,7 +2,7 @@ use super::kill::{kill_descendants, kill_group};
 use super::{Ready, Wiring, supervision};
 use crate::Error;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -132,6 +132,16 @@ impl Process {
                 waitid(WaitId::Pid(Pid::from_child(&self.child)), options),
                 Ok(None)
             )
+    }
+
+    /// Sends a signal to `pid` if that is this process or one below it, and tells whether it did.
+    pub fn signal(&self, pid: u32, signal: i32) -> bool {
+        let is_ours =
+            pid == self.child.id() || super::procfs::descendants(self.child.id()).contains(&pid);
+        let target = Pid::from_raw(pid as i32).zip(Signal::from_named_raw(signal));
+        cfg!(target_os = "linux")
+            && is_ours
+            && target.is_some_and(|(pid, signal)| kill_process(pid, signal).is_ok())
     }
 
     /// Ends it and all that it started. Gives its status if it had ended by itself.

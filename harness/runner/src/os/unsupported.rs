@@ -27,6 +27,9 @@ impl Process {
     }
     pub fn read_channel(&mut self, _: &mut Vec<u8>) {}
     pub fn read_output(&mut self, _: impl FnMut(&[u8])) {}
+    pub fn signal(&self, _: u32, _: i32) -> bool {
+        match *self {}
+    }
     pub fn has_exited(&self) -> bool {
         match *self {}
     }

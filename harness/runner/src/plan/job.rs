@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+/// The native time limit of a `#[gpu_test]` that sets none.
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
 /// What a worker is started with. Jobs share a worker only if they share this.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct WorkerSetup {
@@ -20,6 +23,8 @@ pub struct WorkerSetup {
     pub allow_leaks_from: Vec<String>,
     /// Whether its tests may leak. They get workers of their own, where a leak needs no owner.
     pub allows_leaks: bool,
+    /// Whether memory that is still held at exit counts as leaked too.
+    pub has_strict_leaks: bool,
     /// Whether it runs only one test.
     pub isolated: bool,
     /// Whether it sees every GPU, even where other workers get one each.
@@ -33,6 +38,8 @@ pub struct JobSettings {
     pub setup: WorkerSetup,
     /// Its time limit, with the tool's factor.
     pub limit: Option<Duration>,
+    /// How many times its native time the tool is given. `None` natively.
+    pub slowdown: Option<u32>,
     /// What is not held against it.
     pub allow: Allow,
     /// Whether it may use a GPU that is there.
@@ -162,6 +169,26 @@ impl<'a> Job<'a> {
             purpose,
             ..self.clone()
         }
+    }
+
+    /// Its time limit. Under a tool, a test with none of its own gets a generous one from its native time.
+    pub fn time_limit(&self, native_seconds: Option<f64>) -> Option<Duration> {
+        let native = native_seconds.map_or(DEFAULT_TIMEOUT, |seconds| {
+            Duration::from_secs_f64(30.0 + 10.0 * seconds)
+        });
+        self.settings.limit.or(self
+            .settings
+            .slowdown
+            .map(|factor| native.saturating_mul(factor)))
+    }
+
+    /// How long such a test may go without progress. It finished natively, so it waits for nothing outside.
+    pub fn stall_limit(&self, native_seconds: Option<f64>) -> Option<Duration> {
+        let factor = self
+            .settings
+            .slowdown
+            .filter(|_| self.settings.limit.is_none())?;
+        Some(Duration::from_secs_f64(2.0 + native_seconds?).saturating_mul(factor))
     }
 
     /// The finding that it must have.

@@ -1,3 +1,4 @@
+use super::job::DEFAULT_TIMEOUT;
 use super::{JobSettings, Skip, TestRef, WorkerSetup};
 use crate::checkers::{self, UNKNOWN_TOOL};
 use crate::config::{Config, Settings};
@@ -8,8 +9,6 @@ use crate::options::{Options, Sanitize};
 use crate::sanitizer::{Sanitizer, ToolSetup};
 use crate::{Error, Suite};
 use std::time::Duration;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Decides skips and settings. What it is not told about the machine, it assumes to be there.
 #[derive(Debug)]
@@ -160,17 +159,18 @@ impl<'a> Planner<'a> {
             .or(self.options.timeout)
             .or(settings.default_timeout);
         let native = chosen.or((spec.role != Role::Adopted).then_some(DEFAULT_TIMEOUT))?;
+        Some(native.saturating_mul(self.slowdown(pass, settings).unwrap_or(1)))
+    }
+
+    fn slowdown(&self, pass: Pass, settings: &Settings) -> Option<u32> {
         let slowed_by = match self.ruling_pass(pass) {
-            Pass::Native if self.outer.is_none() => return Some(native),
-            Pass::Native => UNKNOWN_TOOL,
+            Pass::Native => self.outer.as_ref().map(|_| UNKNOWN_TOOL)?,
             pass => pass,
         };
         Some(
-            native.saturating_mul(
-                settings
-                    .timeout_factor
-                    .unwrap_or(checkers::of(slowed_by).timeout_factor()),
-            ),
+            settings
+                .timeout_factor
+                .unwrap_or(checkers::of(slowed_by).timeout_factor()),
         )
     }
 
@@ -188,6 +188,7 @@ impl<'a> Planner<'a> {
             pass
         };
         let limit = self.time_limit(spec, pass, &settings);
+        let slowdown = self.slowdown(pass, &settings);
         let tool = match checker {
             Pass::Native => ToolSetup::default(),
             Pass::Under(_) => ToolSetup {
@@ -215,6 +216,7 @@ impl<'a> Planner<'a> {
         let is_isolated = self.options.isolate || settings.isolated.unwrap_or(options.isolated);
         JobSettings {
             limit,
+            slowdown,
             allow,
             uses_gpu,
             exclusive: settings.exclusive.unwrap_or(options.exclusive),
@@ -222,6 +224,8 @@ impl<'a> Planner<'a> {
             setup: WorkerSetup {
                 checker,
                 allows_leaks: allow.leaks && checkers::of(checker).checks_leaks(&tool),
+                // An outer sanitizer that checks for leaks makes no exception.
+                has_strict_leaks: settings.has_strict_leaks || must_leak || taken_over.is_some(),
                 tool,
                 env: settings.env,
                 allow_leaks_from: settings.allow_leaks_from,

@@ -1,6 +1,6 @@
 //! The supervisor's side of the protocol, for one worker process.
 
-use super::Capture;
+use super::{Capture, Stopwatch};
 use crate::Error;
 use crate::os::{Process, Wiring, procfs};
 use gputest_monitor::protocol::{self, Reply, Request, Settings};
@@ -42,6 +42,8 @@ pub struct Connection {
     pub pid: Option<u32>,
     /// Whether a sanitizer is in that process.
     pub is_attached: bool,
+    /// The allocations that it held as it began to exit. They are here before the log has any of them.
+    pub held: Vec<u64>,
     /// Whether to spin briefly for a reply. Workers that are not on the GPU need the core more.
     pub may_poll: bool,
     /// Whether `pid` can be seen from here, which it cannot if a runner uses a container.
@@ -50,6 +52,7 @@ pub struct Connection {
     last_tick: Instant,
     asked: Instant,
     is_quick: bool,
+    is_running_test: bool,
     has_exited_in_full: bool,
 }
 
@@ -75,12 +78,14 @@ impl Connection {
             captured: Capture::default(),
             pid: None,
             is_attached: false,
+            held: Vec::new(),
             may_poll: false,
             sees_pid: false,
             received: Vec::new(),
             last_tick: Instant::now(),
             asked: Instant::now(),
             is_quick: false,
+            is_running_test: false,
             has_exited_in_full: false,
         })
     }
@@ -88,6 +93,8 @@ impl Connection {
     /// If the worker has gone, that shows when we wait for its reply.
     pub fn send(&mut self, request: &Request) {
         self.asked = Instant::now();
+        self.is_running_test = matches!(request, Request::Run(_))
+            || (self.is_running_test && *request == Request::GoOn);
         let _ = self
             .process
             .channel()
@@ -103,6 +110,12 @@ impl Connection {
                     self.sees_pid =
                         self.settings.tool.is_some() && self.pid.is_some_and(procfs::is_alive);
                 }
+                Ok(Reply::Holds(addresses)) => {
+                    self.held = addresses;
+                    self.send(&Request::GoOn);
+                }
+                // The watchdog may have spoken just as its test ended.
+                Ok(Reply::Stalled(_)) if !self.is_running_test => {}
                 Ok(Reply::ExitedInFull) => self.has_exited_in_full = true,
                 Ok(reply) => return Some(reply),
                 Err(_) => {
@@ -174,6 +187,7 @@ impl Connection {
     /// Sends a request that runs no test, and waits for its reply.
     pub fn ask(&mut self, request: &Request, give_up: impl Fn() -> bool) -> Result<Reply, Error> {
         self.send(request);
+        let mut waited = Stopwatch::start();
         let what = loop {
             match self.hear() {
                 Heard::Reply(Reply::Refused(cause, fix)) => return Err(Error::new(cause, fix)),
@@ -184,7 +198,7 @@ impl Connection {
                         .map_or("ended".into(), |status| format!("ended with {status}"));
                 }
                 Heard::Tick if give_up() => break "was interrupted".into(),
-                Heard::Tick if self.asked.elapsed() > PATIENCE => {
+                Heard::Tick if waited.read() > PATIENCE => {
                     break format!("said nothing for {} s", PATIENCE.as_secs());
                 }
                 Heard::Tick => {}
@@ -214,6 +228,23 @@ impl Connection {
         answer.ok_or_else(|| Error::new(format!("a worker answered {reply:?}"), "build it again"))
     }
 
+    /// Has a worker that is about to be killed print its threads' stacks.
+    pub fn dump_stacks(&mut self) {
+        if !self
+            .pid
+            .is_some_and(|pid| self.process.signal(pid, protocol::DUMP_SIGNAL))
+        {
+            return;
+        }
+        let mut waited = Stopwatch::start();
+        while waited.read() < Duration::from_secs(5)
+            && !matches!(
+                self.hear(),
+                Heard::Reply(Reply::StacksPrinted) | Heard::Gone
+            )
+        {}
+    }
+
     /// Whether it is waiting in the driver at this moment, as it does for a new context.
     pub fn is_in_driver(&self) -> bool {
         self.pid.is_some_and(procfs::is_in_ioctl)
@@ -222,6 +253,7 @@ impl Connection {
     /// Waits a little for the process to end, and tells whether it has.
     pub fn await_exit(&mut self) -> bool {
         self.read(TICK);
+        while self.take_reply().is_some() {}
         self.process.has_exited()
     }
 

@@ -1,7 +1,7 @@
 //! The advice that goes with a finding. It starts with the fix. Where the tool is known to be wrong,
 //! the config entry for that case follows, and covers only the one test.
 
-use crate::model::{Finding, Kind, Role};
+use crate::model::{Finding, Held, Kind, Role};
 use crate::plan::Job;
 use crate::sanitizer::log::{HostFrame, Record};
 
@@ -26,7 +26,7 @@ fn hints(record: &Record, job: &Job<'_>) -> Vec<String> {
     let skip = |reason: &str| config_entry(job, &format!("skip = {}", quoted(reason)));
     let (fix, exception) = match finding.kind {
         Kind::Leak => (
-            "free it before the test returns. Memory that tests share can be held in a `gputest::Fixture`, which is dropped before the leak check",
+            "free it before the test returns. Memory that a static or a running thread still holds at exit is no leak, unless `leaks = \"strict\"`",
             None,
         ),
         Kind::ApiError => {
@@ -96,4 +96,14 @@ pub fn finding(record: Record, job: &Job<'_>) -> Finding {
         finding.details.extend(frames);
     }
     finding
+}
+
+/// The entry for memory that the process still held at exit.
+pub fn held(record: Record) -> Held {
+    let (bytes, allocations) = (record.bytes, record.finding.count);
+    Held {
+        site: record.finding.location(),
+        bytes,
+        allocations,
+    }
 }

@@ -20,6 +20,7 @@ pub fn render_summary(results: &Results) -> String {
     }
     lines.extend(capped(skips(all)));
     lines.extend(waived(all));
+    lines.extend(capped(held(all)));
     let remarks = all.iter().filter(|result| !result.status.is_failure());
     let remarks = grouped(
         remarks.flat_map(|result| result.notes.iter().map(move |note| (note.as_str(), result))),
@@ -137,6 +138,43 @@ fn waived(all: &[TestResult]) -> Vec<String> {
             .map(|tests| format!(" baseline: {tests} failed as before, with {known}")),
     ];
     lines.into_iter().flatten().collect()
+}
+
+/// One line for each place that allocated memory which was still held at exit, the largest first.
+/// Each worker fills its own caches, so a line has the most that any one of them held.
+fn held(all: &[TestResult]) -> Vec<String> {
+    let mut by_site = BTreeMap::<_, BTreeMap<_, (u64, u64)>>::new();
+    for (result, held) in all
+        .iter()
+        .flat_map(|result| result.held.iter().map(move |held| (result, held)))
+    {
+        let site = held.site.as_ref().map(|at| (&at.file, at.line));
+        let (bytes, allocations) = by_site
+            .entry(site)
+            .or_default()
+            .entry((result.job, result.worker))
+            .or_default();
+        (*bytes, *allocations) = (
+            bytes.saturating_add(held.bytes),
+            allocations.saturating_add(held.allocations),
+        );
+    }
+    let mut sites: Vec<_> = by_site
+        .into_iter()
+        .filter_map(|(site, workers)| Some((workers.into_values().max()?, site)))
+        .collect();
+    sites.sort_by_key(|(size, _)| std::cmp::Reverse(*size));
+    let line = |((bytes, allocations), site): (_, Option<(&String, u32)>)| {
+        let site = site
+            .map(|(file, line)| format!(" from {}:{line}", without_controls(file)))
+            .unwrap_or_default();
+        format!(
+            "     held: {} at exit, in {}{site}",
+            bytesize::ByteSize(bytes),
+            counted(allocations, "allocation")
+        )
+    };
+    sites.into_iter().map(line).collect()
 }
 
 /// Each text once, with the tests that it is about.

@@ -94,6 +94,13 @@ pub fn result(
             .map(String::from),
         notes: notes.iter().map(|it| note(it, job)).collect(),
         findings,
+        held: shown
+            .checked
+            .held
+            .merged()
+            .into_iter()
+            .map(advice::held)
+            .collect(),
         waived,
         output: shown.output.clone(),
         device_fault: shown.faulted(),
@@ -160,6 +167,14 @@ fn describe(reason: &Reason, job: &Job<'_>, findings: &[Finding], output: &str) 
                 }
             }
         }
+        Reason::Stalled(time) => format!(
+            "it made no progress for {}: all its threads were waiting",
+            humantime::format_duration(*time)
+        ),
+        Reason::TimedOut(limit) if job.settings.limit.is_none() => format!(
+            "timed out after {} s, a limit that follows from its native time; if it needs longer, give it a `timeout`",
+            limit.as_secs()
+        ),
         Reason::TimedOut(limit) => {
             let scaled = if job.pass == Pass::Native {
                 ""

@@ -11,7 +11,7 @@ use crate::plan::{Job, Skip};
 use crate::process::Connection;
 use crate::report::{self, Problem};
 use gputest_monitor::protocol::ListedKernels;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicUsize;
 use std::sync::mpsc::Sender;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -51,6 +51,10 @@ pub struct State<'a> {
     pub suites: Vec<SuiteState>,
     /// The ids of the tests that have been seen to time the GPU.
     pub timing_tests: HashSet<usize>,
+    /// The ids of the running tests that have written a file or bound a socket.
+    pub file_users: HashSet<usize>,
+    /// By id, how long each test took that has finished natively.
+    pub native_seconds: HashMap<usize, f64>,
     /// The process that looked for the GPU, with its suite. It can be that suite's first native worker.
     pub spare: Option<(usize, Connection)>,
 }

@@ -35,6 +35,8 @@ pub fn run_jobs<'a>(
             .map(|_| SuiteState::default())
             .collect(),
         timing_tests: Default::default(),
+        file_users: Default::default(),
+        native_seconds: Default::default(),
         spare,
     };
     let pool = &Pool {

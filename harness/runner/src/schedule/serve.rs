@@ -224,6 +224,9 @@ impl<'a> Pool<'a> {
             self.tell(Message::Kernels(done.listed_kernels.clone()));
         }
         let mut state = self.lock();
+        if job.is_native() && self.context.passes.len() > 1 && attempt.done().is_some() {
+            state.native_seconds.insert(job.test.id, attempt.seconds);
+        }
         let queue = &mut state.queues[queue];
         match (paid_for_set_up, is_remembered) {
             (true, false) => queue.first.add(attempt.seconds),

@@ -6,9 +6,10 @@ use crate::execute::{
     Attempt, Company, End, MonitoredWorker, Surroundings, Unchecked, UnmonitoredWorker, Worker,
     WorkerEnd,
 };
-use crate::model::Monitoring;
+use crate::model::{Monitoring, Role};
 use crate::plan::Job;
 use crate::process::Connection;
+use gputest_monitor::protocol::Need;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -125,16 +126,26 @@ impl<'a> Started<'_, 'a> {
         if let Some((queue, seconds)) = queue {
             pool.lock().queues[queue].test_began(pool.context.now(), seconds);
         }
+        // A plain test was written for `cargo test`, which never runs it twice at once.
+        let may_meet_itself =
+            job.test.spec.role == Role::Adopted && pool.context.may_run_a_test_twice_at_once();
+        let needs = [
+            (may_ask && settings.uses_gpu).then_some(Need::WholeGpu),
+            may_meet_itself.then_some(Need::OwnFiles),
+        ];
         let mut running = Running {
             pool,
             claim,
             reservation,
             queue: queue.map(|(queue, _)| queue),
             deadline: self.deadline,
-            asks_before_timing: may_ask
-                && settings.uses_gpu
-                && !claim.exclusive
-                && pool.most_workers > 1,
+            asks_for: needs
+                .into_iter()
+                .flatten()
+                .filter(|_| pool.most_workers > 1 && !claim.exclusive)
+                .collect(),
+            test: job.test.id,
+            uses_files: false,
             has_waited_to_time: false,
             earlier_company: Company::default(),
         };
@@ -164,32 +175,54 @@ struct Running<'p, 'a> {
     reservation: Option<Reservation<'p>>,
     queue: Option<usize>,
     deadline: Option<Instant>,
-    asks_before_timing: bool,
+    asks_for: Vec<Need>,
+    test: usize,
+    uses_files: bool,
     has_waited_to_time: bool,
     earlier_company: Company,
 }
 
+impl Drop for Running<'_, '_> {
+    fn drop(&mut self) {
+        if self.uses_files {
+            self.pool.lock().file_users.remove(&self.test);
+        }
+    }
+}
+
 impl Surroundings for Running<'_, '_> {
-    fn asks_before_timing(&self) -> bool {
-        self.asks_before_timing
+    fn asks_for(&self) -> Vec<Need> {
+        self.asks_for.clone()
     }
 
-    fn take_whole_gpu(&mut self) {
-        (self.earlier_company, self.has_waited_to_time) = (self.company(), true);
+    fn provide(&mut self, need: Need) {
+        let pool = self.pool;
+        self.uses_files |= need == Need::OwnFiles && pool.lock().file_users.insert(self.test);
+        if need == Need::OwnFiles && self.uses_files {
+            return;
+        }
+        self.earlier_company = self.company();
         self.queue
-            .inspect(|queue| self.pool.lock().queues[*queue].test_ended());
-        // Two tests that both waited with a reservation would wait for each other.
+            .inspect(|queue| pool.lock().queues[*queue].test_ended());
+        // Two tests that both waited with a reservation could wait for each other.
         self.reservation = None;
+        match need {
+            Need::WholeGpu => (self.claim.exclusive, self.has_waited_to_time) = (true, true),
+            Need::OwnFiles => {
+                while !pool.lock().file_users.insert(self.test) {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                self.uses_files = true;
+            }
+        }
         let deadline = self
             .deadline
             .unwrap_or(Instant::now() + LONGEST_WAIT_TO_TIME);
-        self.reservation = Some(self.pool.reserve(
-            Claim {
-                exclusive: true,
-                ..self.claim
-            },
-            Some(deadline),
-        ));
+        self.reservation = Some(pool.reserve(self.claim, Some(deadline)));
+    }
+
+    fn native_seconds(&self) -> Option<f64> {
+        self.pool.lock().native_seconds.get(&self.test).copied()
     }
 
     fn held_up_by_driver(&self) {

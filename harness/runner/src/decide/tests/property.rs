@@ -201,6 +201,6 @@ fn every_record_is_reported_or_waived_by_a_named_rule() {
         rules.extend(outcome.waived.rules.into_keys());
     }
     assert_eq!(statuses.len(), Status::ALL.len(), "the cases lack variety");
-    // The other two apply while the log is read.
-    assert_eq!(rules.len(), Waiver::ALL.len() - 2, "the cases lack variety");
+    // The others apply while the log is read.
+    assert_eq!(rules.len(), Waiver::ALL.len() - 4, "the cases lack variety");
 }

@@ -278,3 +278,19 @@ fn an_expected_finding_does_not_explain_the_same_one_with_no_owner() {
         );
     }
 }
+
+#[test]
+fn only_a_librarys_own_question_to_the_driver_is_waived() {
+    let job = job(named("a"), Pass::MEMCHECK);
+    let is_waived = |code, call, module| {
+        let record = parsed(&format!(
+            "Program hit cudaError (error {code}) on CUDA API call to {call}.\n    Host Frame: f [0x1] in {module}"
+        ));
+        crate::decide::waiver_by_backtrace(&job, &record).is_some()
+    };
+    assert!(is_waived(209, "cudaFuncGetAttributes", "libnccl.so.2"));
+    assert!(!is_waived(209, "cudaFuncGetAttributes", "suite"));
+    assert!(!is_waived(209, "cudaLaunchKernel", "libcublas.so.13"));
+    assert!(!is_waived(1, "cudaMemcpy", "libnccl.so.2"));
+    assert!(!is_waived(700, "cudaStreamQuery", "libnccl.so.2"));
+}

@@ -1,0 +1,130 @@
+//! Receives the driver's events on whichever thread causes them, and keeps what they tell.
+
+use crate::activity::Recorder;
+use crate::held::{Allocation, Holdings};
+use crate::marks::{self, gputest_own_calls};
+use crate::sys::driver::{Driver, Handle};
+use crate::sys::hooks::{Event, Memory};
+use crate::sys::{heap, memory, spawn};
+use crate::threads;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+/// Launches are held back for this long at most, because an exit handler may be waiting for one.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
+/// What the hooks need to know. They are called with no context of ours.
+pub struct Hooked {
+    pub inspects_launches: bool,
+    pub orders_null_stream: bool,
+    pub finds_held_memory: bool,
+    pub before_timing: fn(),
+}
+
+pub static HOOKED: OnceLock<Hooked> = OnceLock::new();
+pub static RECORDER: LazyLock<Mutex<Recorder>> = LazyLock::new(Mutex::default);
+pub static HOLDINGS: LazyLock<Mutex<Holdings>> = LazyLock::new(Mutex::default);
+/// The handle of the kernel that was launched last, or zero after a graph.
+pub static LAST_KERNEL: AtomicUsize = AtomicUsize::new(0);
+/// The live contexts that are not primary ones.
+pub static CONTEXTS: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
+/// By context id, an event that follows the null stream's latest allocation.
+static NULL_STREAM_EVENTS: Mutex<BTreeMap<u64, Handle>> = Mutex::new(BTreeMap::new());
+/// Set while launches are held back. A sanitizer can hang if threads keep launching while we
+/// synchronise, or while the process exits.
+pub static IS_PAUSED: AtomicBool = AtomicBool::new(false);
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn on_event(event: Event) {
+    // Our records have the address of every allocation, lost or not.
+    heap::unlisted(|| handle(event));
+}
+
+fn keep_holdings(event: Event) {
+    let note_frames = || {
+        if !marks::is_test_thread() {
+            let frames = memory::frames();
+            lock(&HOLDINGS).frames.insert(spawn::thread_id(), frames);
+        }
+    };
+    match event {
+        Event::Allocated {
+            address,
+            bytes,
+            memory,
+        } => {
+            let allocation = Allocation {
+                bytes: bytes as usize,
+                is_mapping: memory == Memory::Mapped,
+            };
+            lock(&HOLDINGS)
+                .allocations
+                .insert(address as usize, allocation);
+            note_frames();
+        }
+        Event::Freeing(address) => drop(lock(&HOLDINGS).allocations.remove(&(address as usize))),
+        Event::Launching => note_frames(),
+        _ => {}
+    }
+}
+
+fn handle(event: Event) {
+    let (Some(hooked), Ok(driver)) = (HOOKED.get(), Driver::get()) else {
+        return;
+    };
+    if hooked.finds_held_memory {
+        keep_holdings(event);
+    }
+    match event {
+        Event::Launching => {
+            let since = Instant::now();
+            while IS_PAUSED.load(Ordering::Acquire) && since.elapsed() < LONGEST_PAUSE {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            threads::note_launch();
+        }
+        Event::Launched(launch) => {
+            LAST_KERNEL.store(
+                launch.map_or(0, |launch| launch.handle.0),
+                Ordering::Relaxed,
+            );
+            let inspect = || gputest_own_calls(|| launch?.inspect(driver));
+            let kernel = hooked.inspects_launches.then(inspect).flatten();
+            lock(&RECORDER).launched(kernel, launch.map(|launch| launch.threads));
+        }
+        Event::RecordingEvent(handle) => {
+            let can_be_timed = lock(&RECORDER).can_be_timed(handle);
+            if can_be_timed {
+                (hooked.before_timing)();
+            }
+        }
+        Event::ContextCreated(context) => lock(&CONTEXTS).push(context),
+        Event::DestroyingContext(context) => lock(&CONTEXTS).retain(|live| *live != context),
+        // If one of these calls fails, the tool's false report stands, and nothing is hidden.
+        Event::AllocatedOnNullStream if hooked.orders_null_stream => {
+            gputest_own_calls(|| mark_null_stream(driver));
+        }
+        Event::BlockingStreamCreated(stream) if hooked.orders_null_stream => {
+            gputest_own_calls(|| {
+                let event = *lock(&NULL_STREAM_EVENTS).get(&driver.current_context_id()?)?;
+                driver.wait_for_event(stream, event).ok()
+            });
+        }
+        other => lock(&RECORDER).add(other),
+    }
+}
+
+fn mark_null_stream(driver: &Driver) -> Option<()> {
+    let (context, mut events) = (driver.current_context_id()?, lock(&NULL_STREAM_EVENTS));
+    let event = events
+        .get(&context)
+        .copied()
+        .or_else(|| driver.create_event().ok())?;
+    events.insert(context, event);
+    driver.record_on_null_stream(event).ok()
+}

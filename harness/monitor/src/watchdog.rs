@@ -1,0 +1,65 @@
+//! Notices a test that makes no progress: all of the program's threads wait, and nothing in the
+//! process will wake them. A call to the driver counts as progress, as a kernel may run for long.
+
+use crate::sys::blocked::{self, State};
+use crate::sys::{children, hooks, spawn};
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+/// It is odd while a test is being watched, and changes whenever one begins or ends.
+static ROUND: AtomicU64 = AtomicU64::new(0);
+
+/// Watches the test that is about to run. `tell` gets the seconds for which it has been stalled.
+pub fn watch(tell: fn(u64)) {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let thread = std::thread::Builder::new().name("gputest-watchdog".into());
+        // Without the thread, the test still has its time limit.
+        let _ = thread.spawn(move || run(tell));
+    });
+    ROUND.store((ROUND.load(Ordering::Acquire) + 2) | 1, Ordering::Release);
+}
+
+/// Says that the test has ended.
+pub fn rest() {
+    ROUND.store((ROUND.load(Ordering::Acquire) + 2) & !1, Ordering::Release);
+}
+
+/// A number that changes whenever the program does anything. `None` if it is doing something now.
+fn progress() -> Option<u64> {
+    let threads = spawn::program_threads()
+        .0
+        .into_iter()
+        .chain([std::process::id()]);
+    let sleeps = |thread| {
+        matches!(
+            blocked::state(thread),
+            State::Waiting | State::WaitingForInput
+        )
+        .then(|| blocked::sleeps(thread))
+    };
+    let sleeps: u64 = threads.map(sleeps).sum::<Option<u64>>()?;
+    (!hooks::is_in_driver() && !children::has_children())
+        .then(|| sleeps + ROUND.load(Ordering::Acquire))
+}
+
+fn run(tell: fn(u64)) {
+    spawn::leave_program();
+    let (mut last, mut seconds) = (None, 0);
+    loop {
+        std::thread::sleep(Duration::from_secs(1));
+        let now = (ROUND.load(Ordering::Acquire) % 2 == 1)
+            .then(progress)
+            .flatten();
+        seconds = if now.is_some() && now == last {
+            seconds + 1
+        } else {
+            0
+        };
+        last = now;
+        if seconds > 0 {
+            tell(seconds);
+        }
+    }
+}
