@@ -22,7 +22,7 @@ use gputest_runner::{Error, Exit};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    if let Some(exit) = cargo::serve_recorder() {
+    if let Some(exit) = cargo::serve_recorder().or_else(cargo::serve_doctest_recorder) {
         return exit.into();
     }
     if let Some(code) = gputest::__private::serve_role() {

@@ -11,7 +11,7 @@ use gputest_runner::{Error, Exit, Run};
 #[derive(Debug, clap::Args)]
 pub struct RunOptions {
     /// Build the tests, and stop
-    #[arg(long, conflicts_with = "archive")]
+    #[arg(long, conflicts_with_all = ["archive", "doc"])]
     no_run: bool,
     /// Cargo's flag for what we always do
     #[arg(long, hide = true)]
@@ -48,7 +48,7 @@ pub fn run(flags: RunOptions) -> Result<Exit, Error> {
     options.fail_fast &= !no_fail_fast;
     terminal::set_color(options.libtest.color);
     if no_run {
-        return origin.compile(&options).map(|_| Exit::Success);
+        return origin.compile(&options, false).map(|_| Exit::Success);
     }
     options.refuse_file_clashes(&reports.files())?;
     let pause = reports.pause_commands();

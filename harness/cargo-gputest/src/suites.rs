@@ -56,9 +56,14 @@ impl Origin {
     }
 
     /// Builds the tests, and starts none of them, not even to list it.
-    pub fn compile(&self, options: &Options) -> Result<(Workspace, Build), Error> {
+    pub fn compile(
+        &self,
+        options: &Options,
+        with_doctests: bool,
+    ) -> Result<(Workspace, Build), Error> {
         let workspace = Workspace::load(&self.cargo)?;
-        let mut build = workspace.build(options.libtest.quiet)?;
+        let doctests = with_doctests.then_some(&options.selection);
+        let mut build = workspace.build_with(doctests, options.libtest.quiet)?;
         if options
             .sanitize
             .as_ref()
@@ -67,6 +72,7 @@ impl Origin {
             workspace.build_sanitized(
                 &mut build,
                 options.config.as_deref(),
+                doctests,
                 options.libtest.quiet,
             )?;
         }
@@ -74,7 +80,7 @@ impl Origin {
     }
 
     fn build(&self, options: &mut Options) -> Result<Suites, Error> {
-        let (workspace, mut build) = self.compile(options)?;
+        let (workspace, mut build) = self.compile(options, true)?;
         options
             .state_dir
             .get_or_insert_with(|| workspace.state_dir());

@@ -129,6 +129,7 @@ fn on_main_thread<T>(act: impl FnOnce(&'static Preloaded) -> Option<T>) -> Optio
 /// Hears of every successful `write` of the process.
 pub fn after_write(descriptor: c_int, bytes: &[u8]) {
     on_main_thread(|preloaded| {
+        (!preloaded.boundaries.is_one_test).then_some(())?;
         let is_report = preloaded.is_report(descriptor);
         if is_report {
             preloaded.read_report(bytes);
@@ -172,6 +173,48 @@ fn run_test_thread(slot: usize, body: &mut dyn FnMut()) {
     if let (Some(found), Phase::Running(_, health)) = (found, &mut *lock(&preloaded.phase)) {
         *health = found;
     }
+}
+
+/// Whether this process is a worker whose program is one test.
+pub fn is_one_test() -> bool {
+    PRELOADED.get().is_some_and(|it| it.boundaries.is_one_test) && Monitor::get().is_some()
+}
+
+/// Runs the `main` of a program that is one test, and gives the code to exit with.
+pub fn run_program(main: &mut dyn FnMut() -> c_int) -> c_int {
+    let Some(preloaded) = PRELOADED.get() else {
+        return main();
+    };
+    preloaded.between_tests();
+    let Phase::Running(slot, _) = *lock(&preloaded.phase) else {
+        return 0;
+    };
+    let mut code = 0;
+    run_test_thread(slot, &mut || code = main());
+    end_program(code)
+}
+
+/// Hears that the process is about to exit with `code`, and gives the code to use. That is 0 once
+/// `code` has been reported as a test's result, because any other means that the exit went wrong.
+pub fn end_program(code: c_int) -> c_int {
+    static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+    let Some(preloaded) = PRELOADED.get().filter(|_| is_one_test()) else {
+        return code;
+    };
+    let health = match &*lock(&preloaded.phase) {
+        Phase::Running(_, health) => health.clone(),
+        _ => return code,
+    };
+    // Of two threads that exit at once, the first reports the test and ends the process.
+    while HAS_ENDED.swap(true, Ordering::AcqRel) {
+        std::thread::park();
+    }
+    // A parent sees only the low byte of an exit code.
+    let body = BodyResult::Reported((code & 0xff).to_string());
+    let done = preloaded.monitor.observe(preloaded, body, health);
+    *lock(&preloaded.phase) = Phase::Reported(Box::new(done));
+    preloaded.between_tests();
+    0
 }
 
 impl Preloaded {
@@ -240,7 +283,7 @@ impl Preloaded {
                 .inspect(|preloaded| preloaded.monitor.wait_before_exit(*preloaded));
         });
         // Otherwise the exit waits for the next thread, when stdout is no longer locked.
-        if is_early && !self.boundaries.has_thread_per_test {
+        if is_early && !self.boundaries.has_thread_per_test && !self.boundaries.is_one_test {
             process::exit(0);
         }
     }

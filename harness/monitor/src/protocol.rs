@@ -10,7 +10,7 @@ use crate::wire::{wire_enums, wire_structs};
 use std::collections::BTreeMap;
 
 /// Raise it with any change to a message.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The link section that marks a binary with gputest's harness. It holds [`VERSION`] as four
 /// little-endian bytes.
@@ -124,6 +124,9 @@ wire_structs! {
         pub prints_progress: bool,
         /// Whether the main thread starts a thread for each test, and no others.
         pub has_thread_per_test: bool,
+        /// Whether there is no framework and no report: the program is one test, from the start of
+        /// `main` to its exit. Its exit code is then the reported line.
+        pub is_one_test: bool,
     }
 
     pub struct TestToRun {

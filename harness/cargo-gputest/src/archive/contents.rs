@@ -3,7 +3,7 @@
 use super::index::{Entry, Index, Program, Writer, stored};
 use super::libraries;
 use crate::cargo::{Build, LIBRARY_PATH, Workspace};
-use gputest_runner::{Binary, Error};
+use gputest_runner::{Binary, Error, suites};
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsStr;
@@ -189,7 +189,9 @@ impl<'a> Contents<'a> {
 
     fn program(&mut self, binary: &Binary, companions: &[&Path]) -> Result<Program, Error> {
         let mut library_path = cargos_library_path(binary);
-        let programs = [&[binary.path.as_path()], companions].concat();
+        let executables = suites::framework(binary.harness).executables(binary)?;
+        let own = executables.iter().map(PathBuf::as_path);
+        let programs = Vec::from_iter(own.chain(companions.iter().copied()));
         for library in libraries::needed(&programs, &library_path, |folder| self.is_ours(folder)) {
             let folder = library.parent().unwrap_or(&library).to_owned();
             if !library_path.contains(&folder) {
@@ -213,6 +215,7 @@ impl<'a> Contents<'a> {
         }
 
         self.files.insert(binary.path.clone());
+        self.files.extend(executables);
         let scripts = binary
             .runner
             .iter()

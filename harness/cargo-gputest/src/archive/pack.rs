@@ -8,6 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use gputest_runner::config::Config;
 use gputest_runner::model::counted;
+use gputest_runner::options::Selection;
 use gputest_runner::{Error, files};
 use std::collections::BTreeMap;
 use std::env;
@@ -39,8 +40,14 @@ pub fn write(options: &ArchiveOptions) -> Result<(), Error> {
         .iter()
         .try_for_each(|path| contents.include(path))?;
 
-    let mut build = workspace.build(false)?;
-    workspace.build_sanitized(&mut build, options.config.as_deref(), false)?;
+    let everything = Selection::default();
+    let mut build = workspace.build_with(Some(&everything), false)?;
+    workspace.build_sanitized(
+        &mut build,
+        options.config.as_deref(),
+        Some(&everything),
+        false,
+    )?;
     if build.tests.is_empty() {
         return Err(no_binaries(&build.not_run));
     }

@@ -1,10 +1,12 @@
 //! One build of the selected test targets.
 
+use super::doctests::Doctests;
 use super::record::{self, Launch};
 use super::workspace::{cannot_start, cargo};
-use super::{Target, Uses, Workspace, harness};
+use super::{Target, TargetKind, Uses, Workspace, harness};
 use crate::terminal;
 use cargo_metadata::{Artifact, BuildScript, Message};
+use gputest_runner::options::Selection;
 use gputest_runner::{Binary, Error};
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -18,6 +20,8 @@ pub(super) struct Variant<'a> {
     pub features: &'a [String],
     /// Whether Cargo is to keep its progress to itself.
     pub quiet: bool,
+    /// The filters of the run, if doctests are to be built for it.
+    pub doctests: Option<&'a Selection>,
 }
 
 /// A test binary that we can drive.
@@ -61,12 +65,36 @@ pub fn no_binaries(not_run: &[String]) -> Error {
     )
 }
 
+fn cannot_build() -> Error {
+    Error::new("Cargo could not build the tests", "fix the errors above")
+}
+
+/// Reads Cargo's standard output. `other` gets each line that is no message of Cargo's.
+fn read_messages(output: &[u8], mut other: impl FnMut(&str)) -> Build {
+    let mut build = Build::default();
+    for message in Message::parse_stream(output).flatten() {
+        match message {
+            Message::CompilerArtifact(artifact) => build.artifacts.push(artifact),
+            Message::BuildScriptExecuted(script) => build.scripts.push(script),
+            Message::TextLine(line) => other(&line),
+            _ => {}
+        }
+    }
+    build
+}
+
 impl Workspace {
-    /// Builds the tests, and runs none.
+    /// Builds the tests but for the doctests, and runs none.
     pub fn build(&self, quiet: bool) -> Result<Build, Error> {
+        self.build_with(None, quiet)
+    }
+
+    /// Builds the tests, and runs none. `doctests` has the filters of the run, if it is to have doctests.
+    pub fn build_with(&self, doctests: Option<&Selection>, quiet: bool) -> Result<Build, Error> {
         let mut build = self.build_variant(Variant {
             features: &[],
             quiet,
+            doctests,
         })?;
         build.not_run.extend(self.never_built(&build.artifacts));
         Ok(build)
@@ -74,7 +102,7 @@ impl Workspace {
 
     /// What the flags take and Cargo made no test binary of, in words.
     fn never_built(&self, artifacts: &[Artifact]) -> Vec<String> {
-        let (mut left_out, mut has_doctests) = (Vec::new(), false);
+        let mut left_out = Vec::new();
         for member in &self.members {
             let tested = artifacts
                 .iter()
@@ -84,7 +112,6 @@ impl Workspace {
                 .collect();
             let is_selected = !tested.is_empty() || self.selects(member);
             for declared in member.targets.iter().filter(|_| is_selected) {
-                has_doctests |= declared.doctest;
                 let uses = Uses {
                     test: declared.test,
                     bench: false,
@@ -105,14 +132,14 @@ impl Workspace {
                 }
             }
         }
-        if has_doctests && self.flags.targets.words().is_empty() {
-            left_out.push("doctests (`cargo test --doc` runs them)".into());
-        }
         left_out
     }
 
     pub(super) fn build_variant(&self, variant: Variant<'_>) -> Result<Build, Error> {
-        let mut build = self.compile(variant)?;
+        let mut build = match self.flags.targets.doc {
+            true => Build::default(),
+            false => self.compile(variant)?,
+        };
         let tested = || {
             build
                 .artifacts
@@ -153,15 +180,10 @@ impl Workspace {
                     .push(format!("{package} {label}, which has a harness of its own"));
                 continue;
             };
-            let platform = if artifact.target.is_proc_macro() {
-                &self.host
-            } else {
-                &self.platform
-            };
             let binary = Binary {
                 harness,
                 path: path.into(),
-                runner: self.runner(platform)?,
+                runner: self.runner(self.platform_of(artifact))?,
                 directory: launch.directory.clone(),
                 env: launch.added_env(),
             };
@@ -177,11 +199,96 @@ impl Workspace {
                 sanitized: None,
             });
         }
+        if let Some(selection) = variant.doctests.filter(|_| self.takes_doctests(&build)) {
+            self.add_doctests(&mut build, variant, selection)?;
+        }
         build
             .tests
             .sort_by(|a, b| (&a.package, &a.target).cmp(&(&b.package, &b.target)));
         build.not_run.sort();
         Ok(build)
+    }
+
+    /// Whether `cargo test` would run any library's doctests.
+    fn takes_doctests(&self, build: &Build) -> bool {
+        let selected = self.members.iter().filter(|member| self.selects(member));
+        let tested = build.artifacts.iter().filter(|built| built.profile.test);
+        let mut targets = selected
+            .flat_map(|member| &member.targets)
+            .chain(tested.map(|built| &built.target));
+        let flags = &self.flags.targets;
+        flags.doc || (flags.words().is_empty() && targets.any(|target| target.doctest))
+    }
+
+    fn add_doctests(
+        &self,
+        build: &mut Build,
+        variant: Variant<'_>,
+        selection: &Selection,
+    ) -> Result<(), Error> {
+        let is_asked = self.flags.targets.doc;
+        let doctests = Doctests::new(self, selection, variant.quiet);
+        let mut command = self.cargo_test(variant);
+        doctests.intercept(&mut command)?;
+        let output = if is_asked {
+            self.run_aloud(command, variant)?
+        } else {
+            // The libraries are built already, and their warnings have been shown.
+            let output = command.arg("--doc").output().map_err(cannot_start)?;
+            if !output.status.success() {
+                terminal::relay(&output.stderr);
+                return Err(cannot_build());
+            }
+            output.stdout
+        };
+        let mut libraries = Vec::new();
+        let built = read_messages(&output, |line| libraries.extend(Doctests::library(line)));
+        for library in libraries {
+            let is_its_own = |artifact: &&Artifact| {
+                artifact.manifest_path.as_std_path().parent() == library.folder()
+                    && Target::of(&artifact.target).is_some_and(|it| it.kind == TargetKind::Lib)
+            };
+            let artifact = built.artifacts.iter().find(is_its_own).ok_or_else(|| {
+                Error::new(
+                    "Cargo started rustdoc for a library that it did not build",
+                    "run the command again",
+                )
+            })?;
+            // `--doc` takes a library with `doctest = false` too, and a plain `cargo test` does not.
+            if !is_asked && !artifact.target.doctest {
+                continue;
+            }
+            let manifest = PathBuf::from(&artifact.manifest_path);
+            let package = harness::Manifests::default().package_name(&manifest)?;
+            let platform = self.platform_of(artifact);
+            if let Some(binary) = doctests.build(library, &package, platform, &mut build.not_run)? {
+                build.tests.push(TestBinary {
+                    package,
+                    label: format!("doc/{}", artifact.target.name),
+                    target: Target {
+                        kind: TargetKind::Doc,
+                        name: artifact.target.name.clone(),
+                    },
+                    uses: Uses::default(),
+                    manifest,
+                    source: artifact.target.src_path.clone().into(),
+                    binary,
+                    sanitized: None,
+                });
+            }
+        }
+        if is_asked {
+            (build.artifacts, build.scripts) = (built.artifacts, built.scripts);
+        }
+        Ok(())
+    }
+
+    /// A proc-macro crate's tests run on the host.
+    fn platform_of(&self, artifact: &Artifact) -> &str {
+        match artifact.target.is_proc_macro() {
+            true => &self.host,
+            false => &self.platform,
+        }
     }
 
     /// `cargo test`, with all that decides what is built and where.
@@ -247,28 +354,24 @@ impl Workspace {
 
     fn compile(&self, variant: Variant<'_>) -> Result<Build, Error> {
         let mut command = self.cargo_test(variant);
-        command.arg("--no-run").stderr(Stdio::inherit());
+        command.arg("--no-run");
+        let output = self.run_aloud(command, variant)?;
+        let relay = |line: &str| terminal::relay(format!("{line}\n").as_bytes());
+        Ok(read_messages(&output, relay))
+    }
+
+    /// Runs Cargo with its progress and errors shown, and gives its standard output.
+    fn run_aloud(&self, mut command: Command, variant: Variant<'_>) -> Result<Vec<u8>, Error> {
+        command.stderr(Stdio::inherit());
         match self.flags.compile.verbose {
             0 => command.args(variant.quiet.then_some("--quiet")),
             count => command.args((0..count).map(|_| "--verbose")),
         };
         let output = command.output().map_err(cannot_start)?;
         if !output.status.success() {
-            return Err(Error::new(
-                "Cargo could not build the tests",
-                "fix the errors above",
-            ));
+            return Err(cannot_build());
         }
-        let mut build = Build::default();
-        for message in Message::parse_stream(output.stdout.as_slice()).flatten() {
-            match message {
-                Message::CompilerArtifact(artifact) => build.artifacts.push(artifact),
-                Message::BuildScriptExecuted(script) => build.scripts.push(script),
-                Message::TextLine(line) => terminal::relay(format!("{line}\n").as_bytes()),
-                _ => {}
-            }
-        }
-        Ok(build)
+        Ok(output.stdout)
     }
 
     /// Has Cargo "run" the finished build with the recorder as its runner.

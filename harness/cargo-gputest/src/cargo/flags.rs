@@ -63,9 +63,14 @@ pub struct TargetFlags {
     /// Take every target with `bench = true`
     #[arg(long)]
     pub benches: bool,
-    /// Take every target
+    /// Take every target, but no doctests
     #[arg(long)]
     pub all_targets: bool,
+    /// Take only the library's doctests
+    #[arg(long, conflicts_with_all = [
+        "lib", "bin", "bins", "test", "tests", "example", "examples", "bench", "benches", "all_targets",
+    ])]
+    pub doc: bool,
 }
 
 /// How to compile them.
@@ -165,6 +170,7 @@ impl TargetFlags {
             TargetKind::Bin => self.bins,
             TargetKind::Example => self.examples,
             TargetKind::Test | TargetKind::Bench => false,
+            TargetKind::Doc => return self.doc || *self == Self::default(),
         };
         whole_kind
             || (self.tests && uses.test)
@@ -187,6 +193,7 @@ impl TargetFlags {
             .values("--bench", &self.bench)
             .switch("--benches", self.benches)
             .switch("--all-targets", self.all_targets)
+            .switch("--doc", self.doc)
             .0
     }
 }

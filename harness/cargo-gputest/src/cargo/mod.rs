@@ -2,6 +2,7 @@
 //! runner that `cargo test` would give it, learnt from Cargo itself.
 
 mod build;
+mod doctests;
 mod errors;
 mod flags;
 mod harness;
@@ -12,6 +13,7 @@ mod unseen;
 mod workspace;
 
 pub use build::{Build, TestBinary, no_binaries};
+pub use doctests::serve_doctest_recorder;
 pub use errors::CompileError;
 pub use flags::{CargoFlags, CompileFlags};
 pub use harness::{declares, package_name, read_manifest};

@@ -30,6 +30,15 @@ pub(super) struct Launch {
 }
 
 impl Launch {
+    /// The start of `executable` in this process's directory and environment.
+    pub fn of(executable: PathBuf) -> io::Result<Self> {
+        Ok(Self {
+            executable,
+            directory: env::current_dir()?,
+            env: env::vars_os().collect(),
+        })
+    }
+
     /// What Cargo adds to our own environment. The package's variables are kept even where ours
     /// has the same value, since an archive is run in another environment.
     pub fn added_env(self) -> Vec<(OsString, OsString)> {
@@ -49,11 +58,7 @@ pub fn serve_recorder() -> Option<Exit> {
     args.next().filter(|role| role == ROLE)?;
     let executable = args.next()?.into();
     let print = || {
-        let launch = Launch {
-            executable,
-            directory: env::current_dir()?,
-            env: env::vars_os().collect(),
-        };
+        let launch = Launch::of(executable)?;
         writeln!(io::stdout(), "{}", serde_json::to_string(&launch)?)
     };
     Some(print().map_or(Exit::Unable, |()| Exit::Success))

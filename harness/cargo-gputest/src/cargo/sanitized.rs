@@ -5,6 +5,7 @@ use super::{Build, TestBinary, Workspace};
 use cargo_metadata::Package;
 use gputest_runner::Error;
 use gputest_runner::config::Config;
+use gputest_runner::options::Selection;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -14,6 +15,7 @@ impl Workspace {
         &self,
         build: &mut Build,
         config: Option<&Path>,
+        doctests: Option<&Selection>,
         quiet: bool,
     ) -> Result<(), Error> {
         // Packages may have configs of their own.
@@ -27,7 +29,11 @@ impl Workspace {
         }
         for (features, group) in groups.iter().filter(|(features, _)| !features.is_empty()) {
             let second = self
-                .build_variant(Variant { features, quiet })
+                .build_variant(Variant {
+                    features,
+                    quiet,
+                    doctests,
+                })
                 .map_err(|error| {
                     let features = features.join(", ");
                     Error::new(

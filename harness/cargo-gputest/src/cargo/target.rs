@@ -12,6 +12,8 @@ pub enum TargetKind {
     Test,
     Example,
     Bench,
+    /// The library's doctests, which have no table of their own.
+    Doc,
 }
 
 impl TargetKind {
@@ -23,6 +25,7 @@ impl TargetKind {
             Self::Test => "test",
             Self::Example => "example",
             Self::Bench => "bench",
+            Self::Doc => "doc",
         }
     }
 }
@@ -62,6 +65,7 @@ impl Target {
     pub fn words(&self) -> Vec<String> {
         match self.kind {
             TargetKind::Lib => vec!["--lib".into()],
+            TargetKind::Doc => vec!["--doc".into()],
             kind => vec![format!("--{}", kind.word()), self.name.clone()],
         }
     }

@@ -28,6 +28,8 @@ pub mod pace;
 #[cfg(target_os = "linux")]
 mod patch;
 #[cfg(target_os = "linux")]
+pub mod program;
+#[cfg(target_os = "linux")]
 pub mod spawn;
 #[cfg(target_os = "linux")]
 mod table;

@@ -143,7 +143,7 @@ impl<'a> Context<'a> {
     /// The command that starts the binary of `job` through `prefix`, with the job's variables.
     pub fn command(&self, job: &Job<'_>, device: usize, prefix: &[OsString]) -> Command {
         const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
-        let (binary, setup) = (job.binary(), job.setup());
+        let (binary, setup) = (&job.program(), job.setup());
         let mut command = process::command(binary, prefix);
         if self.devices() > 1 && !setup.all_devices {
             let visible = binary.variable(VISIBLE, &setup.env).unwrap_or_default();
@@ -171,7 +171,7 @@ impl<'a> Context<'a> {
         place: Place,
         batch: &Batch,
     ) -> Result<(Connection, Option<PathBuf>), Error> {
-        let (binary, setup) = (job.binary(), job.setup());
+        let (binary, setup) = (&job.program(), job.setup());
         let mut prefix = binary.runner.clone();
         if job.has_log() && self.planner.outer.is_some() {
             // A sanitizer inside another checks nothing.

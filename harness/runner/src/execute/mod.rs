@@ -8,6 +8,7 @@ mod in_process;
 mod monitored;
 mod probe;
 mod sanitizer_log;
+mod settled;
 mod unmonitored;
 mod worker;
 
@@ -19,5 +20,6 @@ pub use context::Context;
 pub use in_process::{InProcess, run_in_process};
 pub use monitored::MonitoredWorker;
 pub use probe::probe;
+pub use settled::SettledWorker;
 pub use unmonitored::UnmonitoredWorker;
 pub use worker::{Surroundings, Worker};

@@ -67,12 +67,9 @@ impl<'a> UnmonitoredWorker<'a> {
         };
         let (status, output) = (process.end(), captured.take());
         let code = status.and_then(|status| status.code());
-        let is_orderly = code.is_some_and(|code| code == 0 || framework.is_failure_code(code));
+        let orderly = code.filter(|code| *code == 0 || framework.is_failure_code(*code));
         Ok(
-            match framework
-                .read_unmonitored(test, &output)
-                .filter(|_| is_orderly)
-            {
+            match orderly.and_then(|code| framework.read_unmonitored(test, code, &output)) {
                 Some((body, own)) => (
                     End::Finished(Box::new(Done {
                         body,

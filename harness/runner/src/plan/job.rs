@@ -3,6 +3,7 @@ use crate::checkers::{self, Checker, SecondLook};
 use crate::model::{Allow, Expect, Finding, Kind, Pass};
 use crate::sanitizer::ToolSetup;
 use crate::suites::{self, Binary, Framework};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -128,6 +129,11 @@ impl<'a> Job<'a> {
             .as_ref()
             .filter(|_| self.pass != Pass::Native)
             .unwrap_or(&suite.binary)
+    }
+
+    /// What a worker that starts with this job runs. It is that build, unless each test is a program.
+    pub fn program(&self) -> Cow<'a, Binary> {
+        self.framework().program(self.binary(), self.test.spec)
     }
 
     /// The driver for that binary.

@@ -3,8 +3,8 @@
 use super::pool::{CONTEXT_BYTES, Pool};
 use super::reservations::{Claim, Reservation};
 use crate::execute::{
-    Attempt, Company, End, MonitoredWorker, Surroundings, Unchecked, UnmonitoredWorker, Worker,
-    WorkerEnd,
+    Attempt, Company, End, MonitoredWorker, SettledWorker, Surroundings, Unchecked,
+    UnmonitoredWorker, Worker, WorkerEnd,
 };
 use crate::model::Monitoring;
 use crate::plan::Job;
@@ -64,7 +64,9 @@ impl<'a> Pool<'a> {
             self.gpu_processes.fetch_add(1, Ordering::Relaxed);
             GpuProcess(&self.gpu_processes)
         });
+        let settled = SettledWorker::of(self.context, like, device);
         let worker: Box<dyn Worker<'a>> = match like.test.suite.description.monitoring {
+            _ if settled.is_some() => Box::new(settled.ok_or(End::Unfinished)?),
             Monitoring::Direct | Monitoring::ThroughEnv => {
                 // Making a context would disturb an exclusive test.
                 let opens_gpu = like.settings.uses_gpu && !like.is_preloaded();

@@ -2,6 +2,8 @@ use super::Binary;
 use crate::Error;
 use crate::model::{Description, TestSpec};
 use gputest_monitor::protocol::{BodyResult, Boundaries};
+use std::borrow::Cow;
+use std::path::PathBuf;
 
 /// The driver for one test framework.
 pub trait Framework: Sync {
@@ -10,6 +12,21 @@ pub trait Framework: Sync {
 
     /// Lists the tests, in the order in which the framework runs them.
     fn describe(&self, binary: &Binary) -> Result<Description, Error>;
+
+    /// Every executable that its tests run in.
+    fn executables(&self, binary: &Binary) -> Result<Vec<PathBuf>, Error> {
+        Ok(vec![binary.path.clone()])
+    }
+
+    /// What to start for a worker whose first test is `test`.
+    fn program<'b>(&self, binary: &'b Binary, _test: &TestSpec) -> Cow<'b, Binary> {
+        Cow::Borrowed(binary)
+    }
+
+    /// The result and the output of a test that is only built, and so has nothing to run.
+    fn result_of_build(&self, _binary: &Binary, _test: &TestSpec) -> Option<(BodyResult, String)> {
+        None
+    }
 
     /// How a preloaded monitor finds the tests. `None` if the binary links the monitor itself, and
     /// so can be handed any test at any time.
@@ -47,8 +64,13 @@ pub trait Framework: Sync {
             .collect()
     }
 
-    /// How that test ended, from all that its process printed. `None` if it did not finish.
-    fn read_unmonitored(&self, test: &TestSpec, output: &str) -> Option<(BodyResult, String)>;
+    /// How that test ended, from its process's exit code and output. `None` if it did not finish.
+    fn read_unmonitored(
+        &self,
+        test: &TestSpec,
+        code: i32,
+        output: &str,
+    ) -> Option<(BodyResult, String)>;
 
     /// Whether it exits with `code` because a test failed.
     fn is_failure_code(&self, code: i32) -> bool {

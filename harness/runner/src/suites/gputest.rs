@@ -86,7 +86,7 @@ impl Framework for Gputest {
     }
 
     /// It is never without its monitor.
-    fn read_unmonitored(&self, _: &TestSpec, _: &str) -> Option<(BodyResult, String)> {
+    fn read_unmonitored(&self, _: &TestSpec, _: i32, _: &str) -> Option<(BodyResult, String)> {
         None
     }
 }

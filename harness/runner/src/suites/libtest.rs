@@ -26,7 +26,7 @@ const FLAGS: [&str; 8] = [
 pub struct Libtest;
 
 /// The panic's message, or the error, in a failed test's output.
-fn failure_message(output: &str) -> Option<String> {
+pub fn failure_message(output: &str) -> Option<String> {
     let is_start = |line: &&str| line.contains(" panicked at ") || line.starts_with("Error: ");
     let is_trailer = |line: &&str| {
         ["stack backtrace:", "Stack backtrace:", "note: run with"]
@@ -84,6 +84,7 @@ impl Framework for Libtest {
             result_prefix: String::new(),
             prints_progress: true,
             has_thread_per_test: true,
+            is_one_test: false,
         })
     }
 
@@ -137,7 +138,12 @@ impl Framework for Libtest {
         after_summary.map_or(output, |(_, rest)| rest)
     }
 
-    fn read_unmonitored(&self, test: &TestSpec, output: &str) -> Option<(BodyResult, String)> {
+    fn read_unmonitored(
+        &self,
+        test: &TestSpec,
+        _: i32,
+        output: &str,
+    ) -> Option<(BodyResult, String)> {
         let (has_passed, before) = read_summary(output)?;
         let own = self.own_output(test, before.rsplitn(3, "\nfailures:\n").last()?);
         let result = if has_passed {

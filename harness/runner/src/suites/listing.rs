@@ -92,6 +92,11 @@ impl<'b> Lister<'b> {
         }
     }
 
+    /// What is known of the binary without listing it.
+    pub fn without_tests(self) -> Description {
+        self.description
+    }
+
     /// The names that it lists with `flags`, benchmarks included: `cargo test` runs each once, as a test.
     pub fn list(&self, flags: &[&str]) -> Result<Vec<String>, Error> {
         let fix = "run it with --list to see why";

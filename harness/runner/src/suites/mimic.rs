@@ -70,6 +70,7 @@ impl Framework for Mimic {
             result_prefix: RESULT_PREFIX.into(),
             prints_progress: false,
             has_thread_per_test: false,
+            is_one_test: false,
         })
     }
 
@@ -128,7 +129,7 @@ impl Framework for Mimic {
         })
     }
 
-    fn read_unmonitored(&self, _: &TestSpec, output: &str) -> Option<(BodyResult, String)> {
+    fn read_unmonitored(&self, _: &TestSpec, _: i32, output: &str) -> Option<(BodyResult, String)> {
         let (has_passed, before) = read_summary(output)?;
         let failure = || BodyResult::Failed("libtest-mimic reports that it failed".into());
         Some((

@@ -2,6 +2,7 @@
 //! worker, and how to read a test's end. Code outside this folder asks a [`Framework`], and never
 //! which one it has.
 
+mod doctest;
 mod framework;
 mod gputest;
 mod libtest;
@@ -9,6 +10,7 @@ mod listing;
 mod mimic;
 mod suite;
 
+pub use doctest::{BuiltDoctest, Doctest, DoctestList, MERGED_NUMBER_VARIABLE};
 pub use framework::{Batch, Framework};
 pub(crate) use listing::unchecked_command;
 pub use suite::{Binary, Harness, Suite, build_id};
@@ -23,6 +25,7 @@ pub fn framework(harness: Harness) -> &'static dyn Framework {
         Harness::Gputest => &gputest::Gputest,
         Harness::Libtest => &libtest::Libtest,
         Harness::LibtestMimic => &mimic::Mimic,
+        Harness::Doctests => &doctest::Doctests,
     }
 }
 

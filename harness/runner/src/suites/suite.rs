@@ -19,6 +19,8 @@ pub enum Harness {
     Libtest,
     /// The libtest-mimic crate.
     LibtestMimic,
+    /// rustdoc's, with a list of programs in place of a binary.
+    Doctests,
 }
 
 /// How to start a test binary.
