@@ -11,6 +11,7 @@ mod batches;
 mod capture;
 mod compile_errors;
 mod config;
+mod doctests;
 mod false_passes;
 mod findings;
 mod leaks;

@@ -190,6 +190,9 @@ fn suite(test: TestBinary, rerun: Vec<String>, not_run: &mut Vec<String>) -> Res
         binary: test.label,
         ..describe(&test.binary)?
     };
+    if let Some(serial) = &test.serial {
+        serial.keep_apart(&mut description.tests, &test.binary.path);
+    }
     if let Some(sanitized) = &test.sanitized {
         let only_theirs = skip_what_they_lack(&mut description.tests, describe(sanitized)?.tests);
         if only_theirs > 0 {

@@ -3,13 +3,14 @@
 use crate::probe::outer_sanitizer;
 use crate::registry::{self, Test};
 use crate::worker::{TestExecutor, run_nested};
-use crate::{nextest, restart};
+use crate::{nextest, rerun, restart};
 use clap::{CommandFactory, FromArgMatches, Parser};
 use gputest_monitor::sys::environment::set_variable;
 use gputest_runner::model::{Description, OuterSanitizer};
 use gputest_runner::options::Options;
 use gputest_runner::plan;
 use gputest_runner::report::{Console, print_list};
+use gputest_runner::suites::SerialTests;
 use gputest_runner::{Binary, Error, Exit, Harness, Run, Suite, protocol};
 use std::process::ExitCode;
 
@@ -33,8 +34,16 @@ struct CommandLine {
     bench: bool,
 }
 
+/// The tests with `#[serial]` and those without, if the workspace has serial_test.
+type SerialNames = Option<[&'static [&'static str]; 2]>;
+
 /// What `gputest::main!()` calls.
-pub fn main(package: &'static str, binary: &'static str, generate: fn() -> Vec<Test>) -> ExitCode {
+pub fn main(
+    package: &'static str,
+    binary: &'static str,
+    generate: fn() -> Vec<Test>,
+    serial: SerialNames,
+) -> ExitCode {
     std::hint::black_box(&MARK);
     let description = Description {
         package: package.into(),
@@ -45,7 +54,7 @@ pub fn main(package: &'static str, binary: &'static str, generate: fn() -> Vec<T
         let matches = CommandLine::command().name(binary).get_matches();
         let command_line =
             CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        supervise(command_line, description, generate)
+        supervise(command_line, description, generate, serial)
             .unwrap_or_else(unable)
             .into()
     })
@@ -89,6 +98,7 @@ fn supervise(
     command_line: CommandLine,
     mut description: Description,
     generate: fn() -> Vec<Test>,
+    serial: SerialNames,
 ) -> Result<Exit, Error> {
     let CommandLine {
         options,
@@ -132,7 +142,7 @@ fn supervise(
             .iter_mut()
             .for_each(|spec| spec.ignored = Some(String::new()));
     }
-    let suites = [own_suite(description)?];
+    let suites = [own_suite(description, serial)?];
     if options.libtest.list {
         return list(&suites, &options);
     }
@@ -156,7 +166,7 @@ fn supervise(
     Ok(results?.exit())
 }
 
-fn own_suite(description: Description) -> Result<Suite, Error> {
+fn own_suite(mut description: Description, serial: SerialNames) -> Result<Suite, Error> {
     let places = std::env::current_exe().and_then(|path| Ok((path, std::env::current_dir()?)));
     let (path, directory) = places.map_err(|error| {
         Error::new(
@@ -164,8 +174,12 @@ fn own_suite(description: Description) -> Result<Suite, Error> {
             "run it from a folder that exists",
         )
     })?;
-    // A Cargo command would need the features and the profile that it was built with.
-    let rerun = vec![path.display().to_string()];
+    if let Some(lists) = serial {
+        let [marked, unmarked] = lists.map(|names| names.iter().map(|&name| name.into()).collect());
+        SerialTests { marked, unmarked }.keep_apart(&mut description.tests, &path);
+    }
+    let rerun = rerun::cargo_command(&description.package, &description.binary)
+        .unwrap_or_else(|| vec![path.display().to_string()]);
     Ok(Suite {
         binary: Binary {
             harness: Harness::Gputest,

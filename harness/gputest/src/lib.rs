@@ -29,6 +29,7 @@ pub mod kit;
 mod nextest;
 mod probe;
 mod registry;
+mod rerun;
 mod restart;
 mod setting;
 mod sys;

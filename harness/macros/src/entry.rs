@@ -2,6 +2,7 @@
 
 use crate::foreign;
 use crate::words::Keys;
+use gputest_scan::Serial;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use std::path::{Path, PathBuf};
@@ -38,14 +39,35 @@ pub fn main(arguments: TokenStream) -> TokenStream {
         )
     };
     let foreign = crate_root().map(|root| foreign::guards(&root));
+    let serial = serial_names();
     let tripwire = libtest_tripwire("main");
     quote! {
         #guard
         #foreign
         #tripwire
         fn main() -> ::gputest::__private::ExitCode {
-            ::gputest::__private::main(#package, #binary, #generate)
+            ::gputest::__private::main(#package, #binary, #generate, #serial)
         }
+    }
+}
+
+/// The tests with `#[serial]` and those without. Finding them takes a parse of every file, so it is
+/// done only where the package or its workspace has serial_test.
+fn serial_names() -> TokenStream {
+    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    let mut locks = package.ancestors().map(|folder| folder.join("Cargo.lock"));
+    let mut files = locks
+        .find(|lock| lock.is_file())
+        .into_iter()
+        .chain([package.join("Cargo.toml")]);
+    let has_crate =
+        files.any(|file| fs::read_to_string(file).is_ok_and(|text| text.contains("serial_test")));
+    match crate_root().filter(|_| has_crate) {
+        Some(root) => {
+            let Serial { marked, unmarked } = gputest_scan::serial_tests(&root);
+            quote!(::core::option::Option::Some([&[#(#marked),*], &[#(#unmarked),*]]))
+        }
+        None => quote!(::core::option::Option::None),
     }
 }
 

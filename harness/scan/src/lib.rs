@@ -4,6 +4,8 @@
 //! from a target with `harness = false` without a warning. `gputest::main!()` uses this crate to
 //! report those tests, and `cargo gputest init` uses it to leave their targets alone.
 //!
+//! The same walk finds the tests that are marked `#[serial]`, which must be kept apart.
+//!
 //! The scan evaluates no `cfg`. It follows every module, and gives each test with its conditions.
 
 #![forbid(unsafe_code)]
@@ -15,9 +17,11 @@ mod items;
 mod macros;
 mod prefilter;
 mod scan;
+mod serial;
 #[cfg(test)]
 mod tests;
 mod walk;
 
 pub use found::{ForeignTest, Risk};
-pub use scan::Scan;
+pub use scan::{Scan, serial_tests};
+pub use serial::Serial;

@@ -1,8 +1,14 @@
 use crate::found::ForeignTest;
 use crate::macros;
+use crate::serial::Serial;
 use crate::walk::Walk;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+/// Finds which tests are marked `#[serial]` in the crate whose root file is `root`. It parses every file.
+pub fn serial_tests(root: &Path) -> Serial {
+    Walk::from_root(root, Some(&[])).serial
+}
 
 /// The foreign tests and the files of one crate.
 #[derive(Debug)]

@@ -6,6 +6,7 @@ use crate::imports::Imports;
 use crate::items::{Item, Items, Kind};
 use crate::macros::{self, Call, Definition};
 use crate::prefilter;
+use crate::serial::Serial;
 use proc_macro2::TokenStream;
 use std::collections::BTreeSet;
 use std::fs;
@@ -55,6 +56,7 @@ pub struct Walk<'a> {
     pub definitions: Vec<Definition>,
     /// Whether any test is inside a macro's call or definition.
     pub has_test_in_macro: bool,
+    pub serial: Serial,
 }
 
 impl<'a> Walk<'a> {
@@ -133,6 +135,11 @@ impl<'a> Walk<'a> {
         {
             return;
         }
+        if let (Some(name), None) = (&name, scope.definition) {
+            let path = format!("{}{name}", scope.module);
+            self.serial
+                .add_function(path, attributes, &scope.imports, scope.in_macro);
+        }
         let mut marks = Vec::new();
         for attribute in attributes {
             for meaning in scope.imports.resolve(&attribute.path()) {
@@ -184,6 +191,8 @@ impl<'a> Walk<'a> {
         mut scope: Scope,
     ) {
         scope.module += &format!("{name}::");
+        self.serial
+            .add_module(&scope.module, attributes, &scope.imports);
         scope.imports = Imports::default();
         // The first `#[path]` that applies decides where the module is.
         for attribute in attributes {

@@ -168,6 +168,7 @@ impl<'a> Contents<'a> {
                 uses: test.uses,
                 manifest: test.manifest.clone(),
                 source: test.source.clone(),
+                serial: test.serial.clone(),
                 binary: program(&test.binary)?,
                 sanitized: test.sanitized.as_ref().map(program).transpose()?,
             });

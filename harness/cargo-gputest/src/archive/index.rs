@@ -2,6 +2,7 @@
 
 use crate::cargo::{Target, Uses};
 use gputest_runner::Harness;
+use gputest_runner::suites::SerialTests;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -71,6 +72,7 @@ pub struct Entry {
     pub uses: Uses,
     pub manifest: PathBuf,
     pub source: PathBuf,
+    pub serial: Option<SerialTests>,
     pub binary: Program,
     pub sanitized: Option<Program>,
 }

@@ -135,6 +135,7 @@ impl Archive {
             uses: entry.uses,
             manifest: here(&entry.manifest),
             source: here(&entry.source),
+            serial: entry.serial.clone(),
             binary: self.binary(&entry.binary)?,
             sanitized: entry
                 .sanitized

@@ -3,14 +3,15 @@
 use super::doctests::Doctests;
 use super::record::{self, Launch};
 use super::workspace::{cannot_start, cargo};
-use super::{Target, TargetKind, Uses, Workspace, harness};
+use super::{Target, TargetKind, Uses, Workspace, device_code, harness};
 use crate::terminal;
-use cargo_metadata::{Artifact, BuildScript, Message};
+use cargo_metadata::{Artifact, BuildScript, DependencyKind, Message};
 use gputest_runner::options::Selection;
+use gputest_runner::suites::SerialTests;
 use gputest_runner::{Binary, Error};
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// How a build differs from the one that the flags describe.
@@ -20,6 +21,8 @@ pub(super) struct Variant<'a> {
     pub features: &'a [String],
     /// Whether Cargo is to keep its progress to itself.
     pub quiet: bool,
+    /// Whether nvcc is to be given `-lineinfo`.
+    pub lineinfo: bool,
     /// The filters of the run, if doctests are to be built for it.
     pub doctests: Option<&'a Selection>,
 }
@@ -35,6 +38,8 @@ pub struct TestBinary {
     pub manifest: PathBuf,
     /// Its crate root.
     pub source: PathBuf,
+    /// What its source says of `#[serial]`, if it may use that.
+    pub serial: Option<SerialTests>,
     pub binary: Binary,
     /// Its build with the config's features for sanitizer passes.
     pub sanitized: Option<Binary>,
@@ -51,6 +56,8 @@ pub struct Build {
     pub artifacts: Vec<Artifact>,
     /// Every build script's outcome.
     pub scripts: Vec<BuildScript>,
+    /// Whether nvcc was given `-lineinfo`.
+    pub(super) lineinfo: bool,
 }
 
 /// The error for a build with nothing that we can drive.
@@ -63,6 +70,15 @@ pub fn no_binaries(not_run: &[String]) -> Error {
         format!("there is no test binary to run{left_out}"),
         "check the package and target flags, and the targets' required-features",
     )
+}
+
+/// Scanning a target takes a parse of every file, so it is done only where there is a sign of serial_test.
+fn serial_tests(manifest: &Path, source: &Path, executable: &Path) -> Option<SerialTests> {
+    let is_named = std::fs::read_to_string(manifest).is_ok_and(|text| text.contains("serial_test"));
+    (is_named || SerialTests::are_in(executable)).then(|| {
+        let gputest_scan::Serial { marked, unmarked } = gputest_scan::serial_tests(source);
+        SerialTests { marked, unmarked }
+    })
 }
 
 fn cannot_build() -> Error {
@@ -91,13 +107,40 @@ impl Workspace {
 
     /// Builds the tests, and runs none. `doctests` has the filters of the run, if it is to have doctests.
     pub fn build_with(&self, doctests: Option<&Selection>, quiet: bool) -> Result<Build, Error> {
-        let mut build = self.build_variant(Variant {
+        let usual = Variant {
             features: &[],
             quiet,
+            lineinfo: false,
             doctests,
-        })?;
+        };
+        let lineinfo = self.flags.compile.lineinfo && !self.has_line_info_anyway(usual)?;
+        let mut build = self.build_variant(Variant { lineinfo, ..usual })?;
+        build.lineinfo = lineinfo;
         build.not_run.extend(self.never_built(&build.artifacts));
         Ok(build)
+    }
+
+    /// Whether the `usual` build's kernels have line info. `cc` gives nvcc `-G` in a profile with debug
+    /// info, and that includes it. To find out, the usual build is made, but only where it is likely to do.
+    fn has_line_info_anyway(&self, usual: Variant<'_>) -> Result<bool, Error> {
+        let compile = &self.flags.compile;
+        let profile = match compile.profile.as_deref() {
+            _ if compile.release => return Ok(false),
+            Some("release" | "bench") => return Ok(false),
+            None | Some("dev" | "test") => "debug",
+            Some(custom) => custom,
+        };
+        let mut dependencies = self.members.iter().flat_map(|member| &member.dependencies);
+        let uses_cc = dependencies.any(|it| it.name == "cc" && it.kind == DependencyKind::Build);
+        let was_needed = self
+            .state_dir()
+            .join("build/lineinfo")
+            .join(profile)
+            .exists();
+        if !uses_cc || was_needed {
+            return Ok(false);
+        }
+        Ok(device_code::has_line_info(&self.compile(usual)?.scripts))
     }
 
     /// What the flags take and Cargo made no test binary of, in words.
@@ -136,10 +179,7 @@ impl Workspace {
     }
 
     pub(super) fn build_variant(&self, variant: Variant<'_>) -> Result<Build, Error> {
-        let mut build = match self.flags.targets.doc {
-            true => Build::default(),
-            false => self.compile(variant)?,
-        };
+        let mut build = self.compile(variant)?;
         let tested = || {
             build
                 .artifacts
@@ -187,7 +227,8 @@ impl Workspace {
                 directory: launch.directory.clone(),
                 env: launch.added_env(),
             };
-            let source = artifact.target.src_path.clone().into();
+            let source = PathBuf::from(&artifact.target.src_path);
+            let serial = serial_tests(&manifest, &source, &binary.path);
             build.tests.push(TestBinary {
                 package,
                 label,
@@ -195,6 +236,7 @@ impl Workspace {
                 target,
                 manifest,
                 source,
+                serial,
                 binary,
                 sanitized: None,
             });
@@ -229,20 +271,18 @@ impl Workspace {
         let is_asked = self.flags.targets.doc;
         let doctests = Doctests::new(self, selection, variant.quiet);
         let mut command = self.cargo_test(variant);
-        doctests.intercept(&mut command)?;
-        let output = if is_asked {
-            self.run_aloud(command, variant)?
-        } else {
-            // The libraries are built already, and their warnings have been shown.
-            let output = command.arg("--doc").output().map_err(cannot_start)?;
-            if !output.status.success() {
-                terminal::relay(&output.stderr);
-                return Err(cannot_build());
-            }
-            output.stdout
-        };
+        Doctests::intercept(self, &mut command)?;
+        command.args((!is_asked).then_some("--doc"));
+        // The libraries are built already, and their warnings have been shown.
+        let output = command.output().map_err(cannot_start)?;
+        if !output.status.success() {
+            terminal::relay(&output.stderr);
+            return Err(cannot_build());
+        }
         let mut libraries = Vec::new();
-        let built = read_messages(&output, |line| libraries.extend(Doctests::library(line)));
+        let built = read_messages(&output.stdout, |line| {
+            libraries.extend(Doctests::library(line))
+        });
         for library in libraries {
             let is_its_own = |artifact: &&Artifact| {
                 artifact.manifest_path.as_std_path().parent() == library.folder()
@@ -270,15 +310,13 @@ impl Workspace {
                         name: artifact.target.name.clone(),
                     },
                     uses: Uses::default(),
+                    serial: None,
                     manifest,
                     source: artifact.target.src_path.clone().into(),
                     binary,
                     sanitized: None,
                 });
             }
-        }
-        if is_asked {
-            (build.artifacts, build.scripts) = (built.artifacts, built.scripts);
         }
         Ok(())
     }
@@ -308,7 +346,7 @@ impl Workspace {
 
         // Cargo does not see nvcc's flags change, and it keeps one copy of a package's executables
         // whatever the features. So each variant needs a folder to itself.
-        let lineinfo = self.flags.compile.lineinfo;
+        let lineinfo = variant.lineinfo;
         let hash = xxhash_rust::xxh3::xxh3_64(variant.features.join(",").as_bytes());
         let sanitized = (!variant.features.is_empty()).then(|| format!("sanitized-{hash:x}"));
         let name = [sanitized, lineinfo.then(|| "lineinfo".into())]
@@ -354,6 +392,11 @@ impl Workspace {
 
     fn compile(&self, variant: Variant<'_>) -> Result<Build, Error> {
         let mut command = self.cargo_test(variant);
+        if self.flags.targets.doc {
+            // Cargo refuses `--no-run` here.
+            Doctests::intercept(self, &mut command)?;
+            return Ok(read_messages(&self.run_aloud(command, variant)?, |_| {}));
+        }
         command.arg("--no-run");
         let output = self.run_aloud(command, variant)?;
         let relay = |line: &str| terminal::relay(format!("{line}\n").as_bytes());

@@ -2,6 +2,7 @@
 //! runner that `cargo test` would give it, learnt from Cargo itself.
 
 mod build;
+mod device_code;
 mod doctests;
 mod errors;
 mod flags;

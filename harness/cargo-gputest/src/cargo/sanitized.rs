@@ -32,6 +32,7 @@ impl Workspace {
                 .build_variant(Variant {
                     features,
                     quiet,
+                    lineinfo: build.lineinfo,
                     doctests,
                 })
                 .map_err(|error| {

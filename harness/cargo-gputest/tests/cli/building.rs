@@ -71,7 +71,6 @@ fn runs_both_harnesses_and_names_what_it_leaves_out() {
         .run("--json out.json")
         .exits(101)
         .says("mixed foreign, which has a harness of its own")
-        .says("doctests")
         .says("cargo gputest --test mixed");
     assert_eq!(
         verdicts(&project.json("out.json")),
@@ -254,6 +253,33 @@ fn a_runner_that_is_the_sanitizer_is_an_outer_one() {
         .file("src/lib.rs", PASSES);
     project.run("--json out.json").exits(0);
     assert_eq!(project.json("out.json")["outer"]["tool"], "racecheck");
+}
+
+/// The build script writes the start of a fatbin as nvcc does, with the flag of `-G` where `cc` would pass that.
+#[test]
+fn lineinfo_takes_the_usual_build_if_its_kernels_have_debug_info() {
+    let project = Project::package("debugged", "[build-dependencies]\ncc = { path = \"cc\" }");
+    project
+        .file("cc/Cargo.toml", "[package]\nname = \"cc\"\nedition = \"2024\"")
+        .file("cc/src/lib.rs", "")
+        .file("src/lib.rs", PASSES)
+        .file(
+            "build.rs",
+            r#"use std::{env::var, io::Write};
+        fn main() {
+            println!("cargo::rerun-if-changed=build.rs");
+            let flags = if var("DEBUG").unwrap() == "true" { 0x13 } else { 0x11 };
+            let words = [0x0010_0001_ba55_ed50_u64, 64, 64 << 32 | 2, 0, 0, 0, 0, flags, 0, 0];
+            std::fs::write(var("OUT_DIR").unwrap() + "/k.o", words.map(u64::to_le_bytes).concat()).unwrap();
+            let mut log = std::fs::File::options().create(true).append(true).open("builds").unwrap();
+            writeln!(log, "{flags:x}{}", var("NVCC_APPEND_FLAGS").unwrap_or_default()).unwrap();
+        }"#,
+        );
+    for (line, debug) in [("", "1"), ("--lineinfo", "1"), ("--lineinfo", "0")] {
+        let mut command = project.command(&format!("--target-dir out {line}"));
+        Ran::of(command.env("CARGO_PROFILE_DEV_DEBUG", debug)).exits(0);
+    }
+    assert_eq!(project.read("builds"), "13\n11\n11 -lineinfo\n");
 }
 
 #[test]

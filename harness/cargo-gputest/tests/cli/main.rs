@@ -4,7 +4,10 @@
 
 mod archive;
 mod building;
+mod doctests;
 mod doctor;
 mod explain;
 mod init;
 mod project;
+mod rerun;
+mod serial;

@@ -14,7 +14,7 @@ use std::fmt::{self, Display, Formatter};
 /// The reason of a bare `#[ignore]`, which libtest's lines leave out.
 pub const IGNORED: &str = "marked #[ignore]";
 const DOCTOR: &str = "`cargo gputest doctor` tells whether the sanitizer works on this machine";
-const KEEP_APART: &str = "if it measures time or uses a fixed file or port, mark it `exclusive`, as a lock such as #[serial] holds within one process only";
+const KEEP_APART: &str = "if it measures time or uses a fixed file or port, mark it `exclusive`, as a lock in a static holds within one process only";
 
 impl Display for Skip {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -8,11 +8,13 @@ mod gputest;
 mod libtest;
 mod listing;
 mod mimic;
+mod serial;
 mod suite;
 
 pub use doctest::{BuiltDoctest, Doctest, DoctestList, MERGED_NUMBER_VARIABLE};
 pub use framework::{Batch, Framework};
 pub(crate) use listing::unchecked_command;
+pub use serial::SerialTests;
 pub use suite::{Binary, Harness, Suite, build_id};
 
 use crate::Error;

@@ -59,8 +59,8 @@ impl<'a> Doctests<'a> {
     }
 
     /// Makes `cargo test --doc` print its rustdoc commands, and run none.
-    pub fn intercept(&self, cargo: &mut Command) -> Result<(), Error> {
-        let real = self.workspace.config.build.rustdoc.clone();
+    pub fn intercept(workspace: &Workspace, cargo: &mut Command) -> Result<(), Error> {
+        let real = workspace.config.build.rustdoc.clone();
         cargo
             .env(RUSTDOC_VARIABLE, real.unwrap_or_else(|| "rustdoc".into()))
             .env("RUSTDOC", env::current_exe().map_err(cannot_build)?);
