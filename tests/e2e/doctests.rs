@@ -1,7 +1,9 @@
 //! Doctests under the tools, in a crate that knows nothing of gputest.
 
-use crate::support::Sandbox;
+use crate::support::{Run, Sandbox, built};
 use gputest_runner::model::{Kind, Status};
+use std::fs;
+use tempfile::TempDir;
 
 const LIBRARY: &str = r#"/// ```
 /// kernels::launch(c"fine");
@@ -55,22 +57,27 @@ fn call(name: &std::ffi::CStr, [a, b, c, d, e, f, g, h, i, j, k]: [W; 11]) {
 }
 "#;
 
-fn package(edition: &str, library: &str) -> Sandbox {
+/// Runs `cargo gputest --doc` on a new package. It is outside the sandbox, because the linker cannot
+/// write to a path with a percent sign.
+fn run_doctests(edition: &str, library: &str, flags: &str) -> Run {
+    let (sandbox, package) = (Sandbox::new(), TempDir::with_prefix("doc tests ").unwrap());
+    let path = |name| package.path().join(name);
     let manifest = format!("[package]\nname = 'kernels'\nedition = '{edition}'\n[workspace]");
-    let sandbox = Sandbox::new()
-        .file("package/Cargo.toml", &manifest)
-        .file("package/src/lib.rs", library);
-    let target = sandbox.path("package/target");
-    sandbox.env("CARGO_TARGET_DIR", target)
+    fs::write(path("Cargo.toml"), manifest).unwrap();
+    fs::create_dir(path("src")).unwrap();
+    fs::write(path("src/lib.rs"), library).unwrap();
+    let mut command = sandbox.command(built("cargo-gputest"), &format!("--doc {flags}"));
+    command
+        .current_dir(&package)
+        .env("TMPDIR", package.path())
+        .env("CARGO_TARGET_DIR", path("target"));
+    sandbox.start(command).wait()
 }
-
-const FLAGS: &str = "--manifest-path package/Cargo.toml --doc";
 
 #[test]
 fn each_finding_is_charged_to_its_doctest() {
     for edition in ["2021", "2024"] {
-        let flags = format!("{FLAGS} --sanitize=memcheck,racecheck");
-        let run = package(edition, LIBRARY).run("cargo-gputest", &flags);
+        let run = run_doctests(edition, LIBRARY, "--sanitize=memcheck,racecheck");
         let results = run.exits(101).results().results;
         let of = |line: u32, pass: &str| {
             let name = format!("src/lib.rs - launch (line {line})");
@@ -102,9 +109,7 @@ fn each_finding_is_charged_to_its_doctest() {
 #[test]
 fn one_that_does_not_compile_fails_a_run_with_no_native_pass() {
     let library = "/// ```\n/// missing();\n/// ```\npub fn f() {}";
-    let flags = format!("{FLAGS} --sanitize=memcheck --no-native");
-    package("2021", library)
-        .run("cargo-gputest", &flags)
+    run_doctests("2021", library, "--sanitize=memcheck --no-native")
         .exits(101)
         .says("it does not compile");
 }

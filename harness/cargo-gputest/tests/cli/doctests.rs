@@ -63,7 +63,7 @@ fn cargos_verdicts(project: &Project) -> Vec<String> {
         let status = match result {
             "ok" => "passed",
             "FAILED" => "failed",
-            other => other,
+            _ => "skipped",
         };
         Some(format!("src{}) {status}", title.split_once(')')?.0))
     };
@@ -150,6 +150,23 @@ fn they_are_built_again_only_after_a_change() {
     assert!(!again.stderr.contains("doctest of"), "{}", again.stderr);
     outside.file("a.md", "```\nassert!(false);\n```");
     project.run("").exits(101);
+}
+
+#[test]
+fn merged_ones_are_archived_where_their_executable_cannot_start() {
+    // The constructor stands in for a driver that the build machine lacks.
+    let source = r#"/// ```
+/// driverless::f();
+/// ```
+pub fn f() { std::hint::black_box(&START); }
+#[used] #[unsafe(link_section = ".init_array")] static START: extern "C" fn() = start;
+extern "C" fn start() { if std::env::var_os("HAS_DRIVER").is_none() { std::process::exit(127) } }"#;
+    let project = package("driverless", "2024", source);
+    project.run("archive --doc --out tests.tar.gz").exits(0);
+    let mut command = project.command("--archive tests.tar.gz");
+    Ran::of(command.env("HAS_DRIVER", "1"))
+        .exits(0)
+        .says("src/lib.rs - f (line 1) ... ok");
 }
 
 #[test]

@@ -77,16 +77,12 @@ impl<'a> Doctests<'a> {
     /// then `not_run` is told why, unless the library has none.
     pub fn build(
         &self,
-        Library(mut rustdoc): Library,
+        Library(rustdoc): Library,
         package: &str,
         platform: &str,
         not_run: &mut Vec<String>,
     ) -> Result<Option<Binary>, Error> {
         let runner = self.workspace.runner(platform)?;
-        let is_foreign = platform != self.workspace.host;
-        if is_foreign {
-            rustdoc.runner = runner.clone();
-        }
         let folder = self.folder(&rustdoc, package);
         let stamp = self.stamp(&rustdoc);
         let is_fresh = stamp.is_some() && fs::read_to_string(folder.join(STAMP)).ok() == stamp;
@@ -98,15 +94,22 @@ impl<'a> Doctests<'a> {
             None => {
                 fs::create_dir_all(&folder).map_err(cannot_build)?;
                 let scratch = tempfile::tempdir_in(&folder).map_err(cannot_build)?;
-                let (tests, is_built) = match self.compile(&rustdoc, package, scratch.path()) {
+                // Merged doctests are told apart by starting their executable. That cannot be done for
+                // another platform, nor where a library that it needs, such as the driver, is missing.
+                let compile = |rustdoc: &Rustdoc| self.compile(rustdoc, package, scratch.path());
+                let as_it_is = (platform == self.workspace.host).then(|| compile(&rustdoc).ok());
+                let compiled = as_it_is
+                    .flatten()
+                    .map_or_else(|| compile(&rustdoc.unmerged()), Ok);
+                let (tests, is_built) = match compiled {
                     Ok(compiled) => compiled,
-                    Err(error) => match why_impossible(&error, is_foreign) {
-                        Some(why) => {
-                            not_run.push(format!("the doctests of {package}, {why}"));
-                            return Ok(None);
-                        }
-                        None => (vec![whole_failure(&error)], true),
-                    },
+                    Err(error) if error.to_string().contains("test-runtool") => {
+                        not_run.push(format!(
+                            "the doctests of {package}, which need Rust 1.88 or later (`cargo test --doc` runs them)"
+                        ));
+                        return Ok(None);
+                    }
+                    Err(error) => (vec![whole_failure(&error)], true),
                 };
                 let mut list = DoctestList {
                     library: inputs::library_hash(&rustdoc),
@@ -188,16 +191,6 @@ impl<'a> Doctests<'a> {
     }
 }
 
-/// Why no doctests can be built here, if that is what `error` means.
-fn why_impossible(error: &io::Error, is_foreign: bool) -> Option<&'static str> {
-    let said = error.to_string();
-    if said.contains("test-runtool") {
-        return Some("which need Rust 1.88 or later (`cargo test --doc` runs them)");
-    }
-    (is_foreign && said.contains("cargo-gputest cannot record"))
-        .then_some("which rustdoc merges into an executable that this machine cannot start")
-}
-
 /// Stands for all of a library's doctests when rustdoc fails as a whole.
 fn whole_failure(error: &io::Error) -> Doctest {
     Doctest {
@@ -222,7 +215,7 @@ fn write(list: &DoctestList, path: &Path) -> Result<(), Error> {
 }
 
 /// Moves the executables into `folder`, in place of the last build's. Each is named after its first
-/// doctest, so that a run of the last build that is still going on never starts a different doctest.
+/// doctest, so that the list is the same wherever it is built.
 fn store(list: &mut DoctestList, folder: &Path, stamp: Option<String>) -> Result<(), Error> {
     let (path, _) = (folder.join(LIST), fs::remove_file(folder.join(STAMP)));
     let earlier = DoctestList::load(&path).unwrap_or_default();

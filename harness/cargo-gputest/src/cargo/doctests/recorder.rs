@@ -97,18 +97,14 @@ fn keep(folder: &Path) -> io::Result<Exit> {
         });
     }
 
-    // The user's own runner, if any, comes before the executable.
-    let mut words = Vec::from_iter(env::args_os().skip(1));
-    let executable = words.pop().ok_or(io::ErrorKind::InvalidInput)?;
+    let executable = env::args_os().nth(1).ok_or(io::ErrorKind::InvalidInput)?;
     let file = folder.join(format!("{length}.program"));
     fs::hard_link(&executable, &file).or_else(|_| fs::copy(&executable, &file).map(drop))?;
     if output.ends_with(b" ... ") {
         return note(Kept { file, number: None });
     }
     // No doctest has begun, so this executable holds merged doctests, and prints their names itself.
-    words.push(executable);
-    run(Command::new(&words[0])
-        .args(&words[1..])
+    run(Command::new(executable)
         .env(MERGED_VARIABLE, file)
         .env(MERGED_CHILD_VARIABLE, env::current_exe()?))
 }

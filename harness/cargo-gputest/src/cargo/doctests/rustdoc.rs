@@ -18,17 +18,17 @@ const REPLACED_FLAGS: [&str; 4] = [
 ];
 /// Each rustdoc reads the whole library first, which fewer doctests than this do not pay for.
 const LEAST_SHARE: usize = 4;
+const UNMERGING_FLAG: &str = "--extern=doctest_bundle_2024=.";
 const IGNORED: &str = "`ignore` doctests are built only with --ignored or --include-ignored, and never for an archive";
 
 /// How Cargo starts rustdoc for one library's doctests.
+#[derive(Clone)]
 pub struct Rustdoc {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub directory: PathBuf,
     /// What Cargo adds to our own environment.
     pub env: Vec<(OsString, OsString)>,
-    /// The user's Cargo runner, if the doctests are for another platform.
-    pub runner: Vec<OsString>,
 }
 
 /// One finished run of rustdoc.
@@ -58,8 +58,15 @@ impl Rustdoc {
             arguments: kept,
             directory,
             env,
-            runner: Vec::new(),
         }
+    }
+
+    /// The same command, made to build one executable for each doctest. rustdoc does that when merged
+    /// doctests fail to compile, and only those use the crate that is given a bad path here.
+    pub fn unmerged(&self) -> Self {
+        let mut unmerged = self.clone();
+        unmerged.arguments.push(UNMERGING_FLAG.into());
+        unmerged
     }
 
     /// The word after each `flag`.
@@ -86,9 +93,6 @@ impl Rustdoc {
             .args(&self.arguments)
             .args(["--color=never", "--test-runtool"])
             .arg(env::current_exe()?);
-        for word in &self.runner {
-            command.arg("--test-runtool-arg").arg(word);
-        }
         let fixed = ["--test-threads=1", "--format=pretty", "--color=never"].map(String::from);
         for flag in fixed.iter().chain(test_flags) {
             command.arg(format!("--test-args={flag}"));
@@ -127,7 +131,8 @@ impl Rustdoc {
         with_ignored: bool,
     ) -> io::Result<Vec<Doctest>> {
         let is_unmerged = |word: &String| {
-            ["--edition=2015", "--edition=2018", "--edition=2021"].contains(&word.as_str())
+            let edition = word.strip_prefix("--edition=");
+            word == UNMERGING_FLAG || matches!(edition, Some("2015" | "2018" | "2021"))
         };
         // Every rustdoc would build all the merged doctests, whatever its share.
         let count = match self.arguments.iter().any(is_unmerged) {
