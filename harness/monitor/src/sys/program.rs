@@ -16,12 +16,9 @@ type Exit = unsafe extern "C-unwind" fn(c_int) -> !;
 static MAIN: OnceLock<Main> = OnceLock::new();
 
 unsafe extern "C-unwind" fn run_main(count: c_int, words: Strings, variables: Strings) -> c_int {
+    let Some(main) = MAIN.get() else { return 1 };
     // SAFETY: these are the arguments that the C library meant for that function.
-    let mut main = || {
-        MAIN.get()
-            .map_or(1, |main| unsafe { main(count, words, variables) })
-    };
-    preloaded::run_program(&mut main)
+    preloaded::run_program(&mut || unsafe { main(count, words, variables) })
 }
 
 /// # Safety
