@@ -1,14 +1,17 @@
 //! One build of the selected test targets.
 
+use super::doctests::Doctests;
 use super::record::{self, Launch};
 use super::workspace::{cannot_start, cargo};
-use super::{Target, Uses, Workspace, harness};
+use super::{Target, TargetKind, Uses, Workspace, device_code, harness};
 use crate::terminal;
-use cargo_metadata::{Artifact, BuildScript, Message};
+use cargo_metadata::{Artifact, BuildScript, DependencyKind, Message};
+use gputest_runner::options::Selection;
+use gputest_runner::suites::SerialTests;
 use gputest_runner::{Binary, Error};
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// How a build differs from the one that the flags describe.
@@ -18,6 +21,10 @@ pub(super) struct Variant<'a> {
     pub features: &'a [String],
     /// Whether Cargo is to keep its progress to itself.
     pub quiet: bool,
+    /// Whether nvcc is to be given `-lineinfo`.
+    pub lineinfo: bool,
+    /// The filters of the run, if doctests are to be built for it.
+    pub doctests: Option<&'a Selection>,
 }
 
 /// A test binary that we can drive.
@@ -31,6 +38,8 @@ pub struct TestBinary {
     pub manifest: PathBuf,
     /// Its crate root.
     pub source: PathBuf,
+    /// What its source says of `#[serial]`, if it may use that.
+    pub serial: Option<SerialTests>,
     pub binary: Binary,
     /// Its build with the config's features for sanitizer passes.
     pub sanitized: Option<Binary>,
@@ -47,6 +56,8 @@ pub struct Build {
     pub artifacts: Vec<Artifact>,
     /// Every build script's outcome.
     pub scripts: Vec<BuildScript>,
+    /// Whether nvcc was given `-lineinfo`.
+    pub(super) lineinfo: bool,
 }
 
 /// The error for a build with nothing that we can drive.
@@ -61,20 +72,80 @@ pub fn no_binaries(not_run: &[String]) -> Error {
     )
 }
 
+/// Scanning a target takes a parse of every file, so it is done only where there is a sign of serial_test.
+fn serial_tests(manifest: &Path, source: &Path, executable: &Path) -> Option<SerialTests> {
+    let is_named = std::fs::read_to_string(manifest).is_ok_and(|text| text.contains("serial_test"));
+    (is_named || SerialTests::are_in(executable)).then(|| {
+        let gputest_scan::Serial { marked, unmarked } = gputest_scan::serial_tests(source);
+        SerialTests { marked, unmarked }
+    })
+}
+
+fn cannot_build() -> Error {
+    Error::new("Cargo could not build the tests", "fix the errors above")
+}
+
+/// Reads Cargo's standard output. `other` gets each line that is no message of Cargo's.
+fn read_messages(output: &[u8], mut other: impl FnMut(&str)) -> Build {
+    let mut build = Build::default();
+    for message in Message::parse_stream(output).flatten() {
+        match message {
+            Message::CompilerArtifact(artifact) => build.artifacts.push(artifact),
+            Message::BuildScriptExecuted(script) => build.scripts.push(script),
+            Message::TextLine(line) => other(&line),
+            _ => {}
+        }
+    }
+    build
+}
+
 impl Workspace {
-    /// Builds the tests, and runs none.
+    /// Builds the tests but for the doctests, and runs none.
     pub fn build(&self, quiet: bool) -> Result<Build, Error> {
-        let mut build = self.build_variant(Variant {
+        self.build_with(None, quiet)
+    }
+
+    /// Builds the tests, and runs none. `doctests` has the filters of the run, if it is to have doctests.
+    pub fn build_with(&self, doctests: Option<&Selection>, quiet: bool) -> Result<Build, Error> {
+        let usual = Variant {
             features: &[],
             quiet,
-        })?;
+            lineinfo: false,
+            doctests,
+        };
+        let lineinfo = self.flags.compile.lineinfo && !self.has_line_info_anyway(usual)?;
+        let mut build = self.build_variant(Variant { lineinfo, ..usual })?;
+        build.lineinfo = lineinfo;
         build.not_run.extend(self.never_built(&build.artifacts));
         Ok(build)
     }
 
+    /// Whether the `usual` build's kernels have line info. `cc` gives nvcc `-G` in a profile with debug
+    /// info, and that includes it. To find out, the usual build is made, but only where it is likely to do.
+    fn has_line_info_anyway(&self, usual: Variant<'_>) -> Result<bool, Error> {
+        let compile = &self.flags.compile;
+        let profile = match compile.profile.as_deref() {
+            _ if compile.release => return Ok(false),
+            Some("release" | "bench") => return Ok(false),
+            None | Some("dev" | "test") => "debug",
+            Some(custom) => custom,
+        };
+        let mut dependencies = self.members.iter().flat_map(|member| &member.dependencies);
+        let uses_cc = dependencies.any(|it| it.name == "cc" && it.kind == DependencyKind::Build);
+        let was_needed = self
+            .state_dir()
+            .join("build/lineinfo")
+            .join(profile)
+            .exists();
+        if !uses_cc || was_needed {
+            return Ok(false);
+        }
+        Ok(device_code::has_line_info(&self.compile(usual)?.scripts))
+    }
+
     /// What the flags take and Cargo made no test binary of, in words.
     fn never_built(&self, artifacts: &[Artifact]) -> Vec<String> {
-        let (mut left_out, mut has_doctests) = (Vec::new(), false);
+        let mut left_out = Vec::new();
         for member in &self.members {
             let tested = artifacts
                 .iter()
@@ -84,7 +155,6 @@ impl Workspace {
                 .collect();
             let is_selected = !tested.is_empty() || self.selects(member);
             for declared in member.targets.iter().filter(|_| is_selected) {
-                has_doctests |= declared.doctest;
                 let uses = Uses {
                     test: declared.test,
                     bench: false,
@@ -104,9 +174,6 @@ impl Workspace {
                     ));
                 }
             }
-        }
-        if has_doctests && self.flags.targets.words().is_empty() {
-            left_out.push("doctests (`cargo test --doc` runs them)".into());
         }
         left_out
     }
@@ -153,19 +220,15 @@ impl Workspace {
                     .push(format!("{package} {label}, which has a harness of its own"));
                 continue;
             };
-            let platform = if artifact.target.is_proc_macro() {
-                &self.host
-            } else {
-                &self.platform
-            };
             let binary = Binary {
                 harness,
                 path: path.into(),
-                runner: self.runner(platform)?,
+                runner: self.runner(self.platform_of(artifact))?,
                 directory: launch.directory.clone(),
                 env: launch.added_env(),
             };
-            let source = artifact.target.src_path.clone().into();
+            let source = PathBuf::from(&artifact.target.src_path);
+            let serial = serial_tests(&manifest, &source, &binary.path);
             build.tests.push(TestBinary {
                 package,
                 label,
@@ -173,15 +236,97 @@ impl Workspace {
                 target,
                 manifest,
                 source,
+                serial,
                 binary,
                 sanitized: None,
             });
+        }
+        if let Some(selection) = variant.doctests.filter(|_| self.takes_doctests(&build)) {
+            self.add_doctests(&mut build, variant, selection)?;
         }
         build
             .tests
             .sort_by(|a, b| (&a.package, &a.target).cmp(&(&b.package, &b.target)));
         build.not_run.sort();
         Ok(build)
+    }
+
+    /// Whether `cargo test` would run any library's doctests.
+    fn takes_doctests(&self, build: &Build) -> bool {
+        let selected = self.members.iter().filter(|member| self.selects(member));
+        let tested = build.artifacts.iter().filter(|built| built.profile.test);
+        let mut targets = selected
+            .flat_map(|member| &member.targets)
+            .chain(tested.map(|built| &built.target));
+        let flags = &self.flags.targets;
+        flags.doc || (flags.words().is_empty() && targets.any(|target| target.doctest))
+    }
+
+    fn add_doctests(
+        &self,
+        build: &mut Build,
+        variant: Variant<'_>,
+        selection: &Selection,
+    ) -> Result<(), Error> {
+        let is_asked = self.flags.targets.doc;
+        let doctests = Doctests::new(self, selection, variant.quiet);
+        let mut command = self.cargo_test(variant);
+        Doctests::intercept(self, &mut command)?;
+        command.args((!is_asked).then_some("--doc"));
+        // The libraries are built already, and their warnings have been shown.
+        let output = command.output().map_err(cannot_start)?;
+        if !output.status.success() {
+            terminal::relay(&output.stderr);
+            return Err(cannot_build());
+        }
+        let mut libraries = Vec::new();
+        let built = read_messages(&output.stdout, |line| {
+            libraries.extend(Doctests::library(line))
+        });
+        for library in libraries {
+            let is_its_own = |artifact: &&Artifact| {
+                artifact.manifest_path.as_std_path().parent() == library.folder()
+                    && Target::of(&artifact.target).is_some_and(|it| it.kind == TargetKind::Lib)
+            };
+            let artifact = built.artifacts.iter().find(is_its_own).ok_or_else(|| {
+                Error::new(
+                    "Cargo started rustdoc for a library that it did not build",
+                    "run the command again",
+                )
+            })?;
+            // `--doc` takes a library with `doctest = false` too, and a plain `cargo test` does not.
+            if !is_asked && !artifact.target.doctest {
+                continue;
+            }
+            let manifest = PathBuf::from(&artifact.manifest_path);
+            let package = harness::Manifests::default().package_name(&manifest)?;
+            let platform = self.platform_of(artifact);
+            if let Some(binary) = doctests.build(library, &package, platform, &mut build.not_run)? {
+                build.tests.push(TestBinary {
+                    package,
+                    label: format!("doc/{}", artifact.target.name),
+                    target: Target {
+                        kind: TargetKind::Doc,
+                        name: artifact.target.name.clone(),
+                    },
+                    uses: Uses::default(),
+                    serial: None,
+                    manifest,
+                    source: artifact.target.src_path.clone().into(),
+                    binary,
+                    sanitized: None,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// A proc-macro crate's tests run on the host.
+    fn platform_of(&self, artifact: &Artifact) -> &str {
+        match artifact.target.is_proc_macro() {
+            true => &self.host,
+            false => &self.platform,
+        }
     }
 
     /// `cargo test`, with all that decides what is built and where.
@@ -201,7 +346,7 @@ impl Workspace {
 
         // Cargo does not see nvcc's flags change, and it keeps one copy of a package's executables
         // whatever the features. So each variant needs a folder to itself.
-        let lineinfo = self.flags.compile.lineinfo;
+        let lineinfo = variant.lineinfo;
         let hash = xxhash_rust::xxh3::xxh3_64(variant.features.join(",").as_bytes());
         let sanitized = (!variant.features.is_empty()).then(|| format!("sanitized-{hash:x}"));
         let name = [sanitized, lineinfo.then(|| "lineinfo".into())]
@@ -247,28 +392,29 @@ impl Workspace {
 
     fn compile(&self, variant: Variant<'_>) -> Result<Build, Error> {
         let mut command = self.cargo_test(variant);
-        command.arg("--no-run").stderr(Stdio::inherit());
+        if self.flags.targets.doc {
+            // Cargo refuses `--no-run` here.
+            Doctests::intercept(self, &mut command)?;
+            return Ok(read_messages(&self.run_aloud(command, variant)?, |_| {}));
+        }
+        command.arg("--no-run");
+        let output = self.run_aloud(command, variant)?;
+        let relay = |line: &str| terminal::relay(format!("{line}\n").as_bytes());
+        Ok(read_messages(&output, relay))
+    }
+
+    /// Runs Cargo with its progress and errors shown, and gives its standard output.
+    fn run_aloud(&self, mut command: Command, variant: Variant<'_>) -> Result<Vec<u8>, Error> {
+        command.stderr(Stdio::inherit());
         match self.flags.compile.verbose {
             0 => command.args(variant.quiet.then_some("--quiet")),
             count => command.args((0..count).map(|_| "--verbose")),
         };
         let output = command.output().map_err(cannot_start)?;
         if !output.status.success() {
-            return Err(Error::new(
-                "Cargo could not build the tests",
-                "fix the errors above",
-            ));
+            return Err(cannot_build());
         }
-        let mut build = Build::default();
-        for message in Message::parse_stream(output.stdout.as_slice()).flatten() {
-            match message {
-                Message::CompilerArtifact(artifact) => build.artifacts.push(artifact),
-                Message::BuildScriptExecuted(script) => build.scripts.push(script),
-                Message::TextLine(line) => terminal::relay(format!("{line}\n").as_bytes()),
-                _ => {}
-            }
-        }
-        Ok(build)
+        Ok(output.stdout)
     }
 
     /// Has Cargo "run" the finished build with the recorder as its runner.

@@ -2,15 +2,19 @@
 //! worker, and how to read a test's end. Code outside this folder asks a [`Framework`], and never
 //! which one it has.
 
+mod doctest;
 mod framework;
 mod gputest;
 mod libtest;
 mod listing;
 mod mimic;
+mod serial;
 mod suite;
 
+pub use doctest::{BuiltDoctest, Doctest, DoctestList, MERGED_NUMBER_VARIABLE};
 pub use framework::{Batch, Framework};
 pub(crate) use listing::unchecked_command;
+pub use serial::SerialTests;
 pub use suite::{Binary, Harness, Suite, build_id};
 
 use crate::Error;
@@ -23,6 +27,7 @@ pub fn framework(harness: Harness) -> &'static dyn Framework {
         Harness::Gputest => &gputest::Gputest,
         Harness::Libtest => &libtest::Libtest,
         Harness::LibtestMimic => &mimic::Mimic,
+        Harness::Doctests => &doctest::Doctests,
     }
 }
 
