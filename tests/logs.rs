@@ -1,7 +1,9 @@
 //! The log parser, on real logs of three sanitizer versions and on damaged copies of them.
 
-use gputest_runner::model::Kind;
+use gputest_runner::model::{Finding, Kind, Location};
+use gputest_runner::report::render_finding;
 use gputest_runner::sanitizer::log::Reading;
+use gputest_runner::sources::Sources;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -223,6 +225,112 @@ fn a_clean_log_is_clean_until_any_of_it_is_cut() {
         for end in 0..text.len() {
             assert!(!read(&text[..end]).is_clean(), "{name} cut at {end}");
         }
+    }
+}
+
+/// The one finding of a record with these lines.
+fn finding_of(lines: &[&str]) -> Finding {
+    let log = String::from_iter(lines.iter().map(|line| format!("========= {line}\n")));
+    read(log.as_bytes()).findings.remove(0)
+}
+
+const BAD_WRITE: &str = "Invalid __global__ write of size 4 bytes";
+
+#[test]
+fn a_finding_in_cub_leads_with_the_users_launch_and_a_short_name() {
+    let policy = "cub::CUB_200802_SM_900::DeviceReducePolicy<int, (bool)0>::Policy600, ".repeat(6);
+    let kernel = format!("void cub::CUB_200802_SM_900::DeviceReduceKernel<{policy}int>(T2)");
+    let finding = finding_of(&[
+        BAD_WRITE,
+        &format!("    at {kernel}+0x10 in /p/vendor/cub/agent/agent_reduce.cuh:9"),
+        &format!("    Host Frame: {kernel} in /p/vendor/cub/device/kernels.cuh:2 [0x1]"),
+        "    Host Frame: cudaError cub::DeviceReduce::Sum<int *>(void *) in device_reduce.cuh:3 [0x2]",
+        "    Host Frame: sum in cuda/sum.cu:12 [0x3]",
+        "    Host Frame: app::sum::h35f6dc80305a37fd in src/lib.rs:7 [0x4]",
+    ]);
+    let text = render_finding(&finding, None);
+    let at = |part| {
+        text.find(part)
+            .unwrap_or_else(|| panic!("no {part} in {text}"))
+    };
+    assert!(
+        at("cuda/sum.cu:12") < at("src/lib.rs:7") && at("src/lib.rs:7") < at("agent_reduce.cuh:9")
+    );
+    assert!(at("`cub::DeviceReduceKernel<…>`") > 0 && !text.contains("Policy600"));
+    assert!(finding.kernel.unwrap().contains("Policy600"));
+}
+
+#[test]
+fn a_users_kernel_that_calls_cub_is_shown_at_its_own_lines() {
+    let finding = finding_of(&[
+        BAD_WRITE,
+        "    at cub::BlockLoad<int>::Load(int *)+0x10 in block_load.cuh:9",
+        "    Device Frame: scan(int *)+0x10 in scan.cu:5",
+        "    Host Frame: scan(int*) in scan.cu:3 [0x1]",
+        "    Host Frame: run_scan in scan.cu:20 [0x2]",
+    ]);
+    assert_eq!(finding.location(), Some(Location::new("scan.cu", 5)));
+    assert_eq!(finding.launched_at, Some(Location::new("scan.cu", 20)));
+    assert_eq!(finding.formerly[0].file.as_deref(), Some("block_load.cuh"));
+}
+
+#[test]
+fn a_leak_through_thrust_is_shown_at_the_users_lines() {
+    let finding = finding_of(&[
+        "Leaked 4 bytes at 0x1000",
+        "    Host Frame: thrust::device_vector<int>::resize(unsigned long) in /v/thrust/vector.inl:3 [0x1]",
+        "    Host Frame: grow in cuda/grow.cu:12 [0x2]",
+        "    Host Frame: _$LT$app..A$u20$as$u20$app..B$GT$::f::h35f6dc80305a37fd in src/lib.rs:7 [0x3]",
+    ]);
+    assert_eq!(finding.location(), Some(Location::new("cuda/grow.cu", 12)));
+    assert_eq!(finding.called_from, Some(Location::new("src/lib.rs", 7)));
+    assert_eq!(
+        finding.formerly[0].file.as_deref(),
+        Some("/v/thrust/vector.inl")
+    );
+}
+
+#[test]
+fn a_kernel_in_rust_has_no_escapes_in_its_name() {
+    let frame = "    at _$LT$a..B$u20$as$u20$a..C$GT$::f::h35f6dc80305a37fd+0x10 in k.rs:3";
+    assert_eq!(
+        finding_of(&[BAD_WRITE, frame]).kernel.unwrap(),
+        "<a::B as a::C>::f"
+    );
+}
+
+#[test]
+fn a_source_is_found_in_another_member_where_only_one_file_fits() {
+    let root = tempfile::tempdir().unwrap();
+    for file in [
+        "a/Cargo.toml",
+        "a/cuda/only.cu",
+        "a/cuda/twice.cu",
+        "b/Cargo.toml",
+        "b/cuda/twice.cu",
+        "target/CACHEDIR.TAG",
+        "target/only.cu",
+    ] {
+        let path = root.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, file).unwrap();
+    }
+    let mut sources = Sources::new(root.path(), None);
+    for (printed, is_found) in [
+        ("cuda/only.cu", true),
+        ("only.cu", true),
+        ("cuda/twice.cu", false),
+        ("twice.cu", false),
+    ] {
+        let mut finding = finding_of(&[BAD_WRITE, &format!("    at k+0x10 in {printed}:1")]);
+        sources.resolve_finding(&mut finding, &root.path().join("app"));
+        let file = if is_found { "a/cuda/only.cu" } else { printed };
+        assert_eq!(
+            (finding.file.as_deref(), finding.excerpt.is_some()),
+            (Some(file), is_found)
+        );
+        let former = finding.formerly.first().and_then(|it| it.file.as_deref());
+        assert_eq!(former, is_found.then_some(printed));
     }
 }
 

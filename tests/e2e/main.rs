@@ -19,6 +19,7 @@ mod machines;
 mod nextest;
 mod outer_sanitizer;
 mod plain_tests;
+mod reports;
 mod reruns;
 mod sanitizer_faults;
 mod scheduling;

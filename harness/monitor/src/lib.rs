@@ -15,6 +15,7 @@ pub mod monitor;
 pub mod preload;
 pub mod protocol;
 pub mod sys;
+pub mod trail;
 mod wire;
 
 #[cfg(target_os = "linux")]
@@ -28,3 +29,5 @@ mod observer;
 mod preloaded;
 #[cfg(target_os = "linux")]
 mod threads;
+#[cfg(target_os = "linux")]
+mod trail_writer;

@@ -8,6 +8,7 @@ use crate::sys::driver::{Driver, Handle};
 use crate::sys::hooks::{self, Event, Hooks};
 use crate::sys::{children, exit, kernel_list, loader, pace, streams};
 use crate::threads::{self, Patience};
+use crate::trail_writer;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -66,6 +67,7 @@ fn on_event(event: Event) {
             threads::note_launch();
         }
         Event::Launched(launch) => {
+            trail_writer::launched(launch, driver);
             let inspect = || gputest_own_calls(|| launch?.inspect(driver));
             let kernel = hooked.inspects_launches.then(inspect).flatten();
             lock(&RECORDER).launched(kernel, launch.map(|launch| launch.threads));
@@ -114,6 +116,7 @@ impl Observer {
         streams::write_by_the_line();
         children::adopt_orphans();
         threads::track();
+        trail_writer::start(settings);
         if settings.quickens_racecheck {
             pace::quicken_racecheck();
         }
@@ -148,6 +151,7 @@ impl Observer {
 
     pub fn begin_test(&self, slot: usize) {
         self.slot.store(slot, Ordering::Release);
+        trail_writer::begin_test(slot);
         if HOOKS.get().is_some() {
             *lock(&self.children_mark) = children::waited_for_mark();
             hooks::take_driver_micros();

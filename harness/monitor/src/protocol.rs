@@ -10,7 +10,7 @@ use crate::wire::{wire_enums, wire_structs};
 use std::collections::BTreeMap;
 
 /// Raise it with any change to a message.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The link section that marks a binary with gputest's harness. It holds [`VERSION`] as four
 /// little-endian bytes.
@@ -109,6 +109,10 @@ wire_structs! {
         pub orders_null_stream: bool,
         /// The Sanitizer API library, if kernels are to be listed for `--unlaunched`.
         pub kernel_lister: Option<String>,
+        /// The file to which the [trail](crate::trail) is written.
+        pub trail: Option<String>,
+        /// Put the stack of each launch in the trail.
+        pub notes_call_sites: bool,
         /// How a preloaded monitor finds the tests.
         pub boundaries: Option<Boundaries>,
         /// A path to the pipe from which the supervisor reads a preloaded worker's output.

@@ -6,6 +6,7 @@
 use crate::Error;
 use crate::checkers::FAULT_LOCATOR;
 use crate::model::{Cause, Finding, Kind, Pass, Results, Status, TestResult};
+use crate::sanitizer::log::without_escapes;
 use std::fmt;
 use std::path::Path;
 
@@ -106,6 +107,16 @@ pub struct Fingerprint {
 impl Fingerprint {
     /// The fingerprint of `finding`.
     pub fn of(finding: &Finding) -> Self {
+        Self::at(finding, finding.kernel.as_deref(), finding.file.as_deref())
+    }
+
+    /// Those that it has in a baseline that knew less about it.
+    fn former(finding: &Finding) -> Vec<Self> {
+        let places = finding.formerly.iter();
+        Vec::from_iter(places.map(|it| Self::at(finding, it.kernel.as_deref(), it.file.as_deref())))
+    }
+
+    fn at(finding: &Finding, kernel: Option<&str>, file: Option<&str>) -> Self {
         // A file outside the workspace, such as a CUDA header, is installed anywhere.
         let portable = |file: &str| match file.rsplit_once('/') {
             Some((_, name)) if file.starts_with('/') => name.to_owned(),
@@ -113,8 +124,8 @@ impl Fingerprint {
         };
         Self {
             kind: finding.kind,
-            kernel: finding.kernel.clone(),
-            file: finding.file.as_deref().map(portable),
+            kernel: kernel.map(|name| without_escapes(name).into()),
+            file: file.map(portable),
             message: gist(&finding.message),
         }
     }
@@ -142,6 +153,15 @@ fn pair_findings(old: &[Finding], new: &mut [Finding]) {
                 .iter()
                 .position(|(old, line)| (!same_line || *line == finding.line) && *old == print);
             finding.known = twin.map(|at| unused.swap_remove(at)).is_some();
+        }
+    }
+    for finding in new.iter_mut().filter(|finding| !finding.known) {
+        let former = Fingerprint::former(finding);
+        let twin = unused.iter().position(|(old, _)| former.contains(old));
+        finding.known = twin.is_some();
+        // Without line info, all such bugs of a kernel were one finding, which now excuses them all.
+        if let Some(at) = twin.filter(|at| unused[*at].1.is_some()) {
+            unused.swap_remove(at);
         }
     }
 }

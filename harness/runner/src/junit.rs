@@ -214,7 +214,7 @@ pub fn describe(finding: &Finding) -> String {
     )];
     lines.extend(
         finding
-            .kernel
+            .short_kernel()
             .iter()
             .map(|kernel| format!("in kernel {kernel}")),
     );
@@ -222,6 +222,7 @@ pub fn describe(finding: &Finding) -> String {
         ("at", &finding.location()),
         ("other access at", &finding.other_access),
         ("launched at", &finding.launched_at),
+        ("called from", &finding.called_from),
     ];
     for (label, place) in places {
         lines.extend(
@@ -230,6 +231,12 @@ pub fn describe(finding: &Finding) -> String {
                 .map(|place| format!("{label} {}:{}", place.file, place.line)),
         );
     }
+    lines.extend(
+        finding
+            .compiled_sources
+            .iter()
+            .map(|path| format!("compiled source: {path}")),
+    );
     lines.extend(finding.details.iter().cloned());
     lines.extend(finding.hints.iter().map(|hint| format!("help: {hint}")));
     lines.join("\n  ")

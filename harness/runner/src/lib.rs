@@ -28,6 +28,7 @@ mod run;
 pub mod sanitizer;
 mod schedule;
 pub mod shard;
+mod source_index;
 pub mod sources;
 mod state;
 pub mod suites;

@@ -90,8 +90,8 @@ impl<'a> Issue<'a> {
     pub fn title(&self) -> String {
         let subject = self
             .finding
-            .and_then(|finding| finding.kernel.as_ref())
-            .unwrap_or(&self.first.test);
+            .and_then(Finding::short_kernel)
+            .unwrap_or_else(|| self.first.test.clone());
         match self.finding {
             Some(_) => format!("{} in {subject}", self.rule()),
             None => format!("{subject}: {}", self.rule()),
@@ -101,10 +101,13 @@ impl<'a> Issue<'a> {
     /// The nearest line that the reader can edit. A CUDA header is outside their repository, and a
     /// file that could not be read may be no file at all, such as the name given to NVRTC.
     pub fn place(&self) -> Option<Location> {
-        let found = self
-            .finding
-            .into_iter()
-            .flat_map(|finding| [finding.location(), finding.launched_at.clone()]);
+        let found = self.finding.into_iter().flat_map(|finding| {
+            [
+                finding.location(),
+                finding.launched_at.clone(),
+                finding.called_from.clone(),
+            ]
+        });
         found
             .chain([self.first.location.clone()])
             .flatten()

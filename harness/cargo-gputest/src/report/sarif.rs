@@ -66,6 +66,7 @@ fn result(issue: &Issue<'_>) -> Value {
         [
             ("the other access", &finding.other_access),
             ("launched here", &finding.launched_at),
+            ("called from here", &finding.called_from),
         ]
     });
     let related = others.filter_map(|(label, place)| {

@@ -2,7 +2,7 @@
 
 use super::driver::{Code, Driver, Handle};
 use super::launch::Launch;
-use super::table;
+use super::{images, table};
 use crate::marks;
 use std::cell::Cell;
 use std::ffi::{c_int, c_uint};
@@ -74,6 +74,10 @@ enum Call {
     RecordEvent,
     DestroyEvent,
     TimeEvents,
+    /// `(out, image, …)`.
+    LoadModule,
+    /// `(out, module, name)`.
+    FindFunction,
     /// Only its time and its error count.
     Other,
 }
@@ -138,6 +142,11 @@ const CALLS: &[(&str, Call)] = &[
     ("cuEventDestroy_v2", Call::DestroyEvent),
     ("cuEventElapsedTime", Call::TimeEvents),
     ("cuEventElapsedTime_v2", Call::TimeEvents),
+    ("cuModuleLoadData", Call::LoadModule),
+    ("cuModuleLoadDataEx", Call::LoadModule),
+    ("cuLibraryLoadData", Call::LoadModule),
+    ("cuModuleGetFunction", Call::FindFunction),
+    ("cuLibraryGetKernel", Call::FindFunction),
     ("cuCtxSynchronize", Call::Other),
     ("cuCtxSynchronize_v2", Call::Other),
     ("cuStreamSynchronize", Call::Other),
@@ -165,8 +174,8 @@ macro_rules! hooks {
         hook::<{ $tens * 10 + 9 }>,
     ]),*]};
 }
-static HOOKS: [[Function; 10]; 7] = hooks!(0 1 2 3 4 5 6);
-const _: () = assert!(CALLS.len() <= 70);
+static HOOKS: [[Function; 10]; 8] = hooks!(0 1 2 3 4 5 6 7);
+const _: () = assert!(CALLS.len() <= 80);
 
 static ORIGINALS: [AtomicUsize; CALLS.len()] = [const { AtomicUsize::new(0) }; CALLS.len()];
 static LISTENER: OnceLock<fn(Event)> = OnceLock::new();
@@ -310,6 +319,10 @@ unsafe fn after(call: Call, arguments: Arguments, tell: fn(Event)) {
             });
         }
         Call::TimeEvents => tell(Event::Timed),
+        // SAFETY: it is the image that the driver has just accepted.
+        Call::LoadModule => unsafe { images::loaded(written(0), arguments[1] as _) },
+        // SAFETY: it is the name that the driver has just accepted.
+        Call::FindFunction => unsafe { images::found(written(0), arguments[1], arguments[2] as _) },
         _ => {}
     }
 }

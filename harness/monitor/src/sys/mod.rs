@@ -10,6 +10,8 @@ pub mod streams;
 #[cfg(target_os = "linux")]
 pub mod blocked;
 #[cfg(target_os = "linux")]
+pub mod call_site;
+#[cfg(target_os = "linux")]
 pub mod children;
 #[cfg(target_os = "linux")]
 pub mod entry;
@@ -20,9 +22,15 @@ pub mod exit;
 #[cfg(target_os = "linux")]
 pub mod hooks;
 #[cfg(target_os = "linux")]
+pub mod images;
+#[cfg(target_os = "linux")]
 pub mod kernel_list;
 #[cfg(target_os = "linux")]
-mod launch;
+pub mod launch;
+#[cfg(target_os = "linux")]
+pub mod lookups;
+#[cfg(target_os = "linux")]
+pub mod nvrtc;
 #[cfg(target_os = "linux")]
 pub mod pace;
 #[cfg(target_os = "linux")]

@@ -53,7 +53,7 @@ pub unsafe fn open_slot(slot: usize) -> Option<&'static AtomicUsize> {
 ///
 /// # Safety
 /// `ours` has that function's signature and may stand in for it.
-pub unsafe fn redirect_import(chosen: fn(&str) -> bool, name: &CStr, ours: usize) {
+pub unsafe fn redirect_import(chosen: impl Fn(&str) -> bool, name: &CStr, ours: usize) {
     each_library(|path, library| {
         let slots = chosen(path).then(|| import_slots(library, name)).flatten();
         for slot in slots.unwrap_or_default() {

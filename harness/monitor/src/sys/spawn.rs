@@ -51,7 +51,7 @@ pub fn thread_id() -> u32 {
 }
 
 /// The driver and the sanitizer have threads of their own, which do no work for a test.
-fn is_nvidias(path: &str) -> bool {
+pub(super) fn is_nvidias(path: &str) -> bool {
     const NAMES: [&str; 6] = [
         "libcuda.so",
         "libcudadebugger",

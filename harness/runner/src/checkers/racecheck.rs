@@ -23,6 +23,7 @@ impl Checker for Racecheck {
         may_speed_up: bool,
     ) {
         monitor.quickens_racecheck = may_speed_up;
+        monitor.notes_call_sites = true;
         monitor.inspects_launches = !setup.unshared_kernels.is_empty();
     }
 

@@ -23,7 +23,14 @@ fn unmet(expect: &Expect, records: &[Record]) -> Option<Unmet> {
             .flatten()
             .any(|scope| scope.is_empty() || scope.ends_with("::"))
     };
-    let other = findings().find(|finding| !finding.kernel.as_deref().is_some_and(is_wanted))?;
+    // A race may be expected in the function that the tool names, as well as in its kernel.
+    let other = findings().find(|finding| {
+        let former = finding.formerly.iter().map(|place| &place.kernel);
+        !former
+            .chain([&finding.kernel])
+            .flatten()
+            .any(|name| is_wanted(name))
+    })?;
     Some(Unmet::OtherKernel(other.kernel.clone()))
 }
 

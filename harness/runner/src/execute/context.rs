@@ -6,7 +6,7 @@ use crate::options::Options;
 use crate::os::Supervision;
 use crate::plan::{Job, Planner};
 use crate::process::{self, Connection, Output};
-use crate::sanitizer::Sanitizer;
+use crate::sanitizer::{Sanitizer, trail};
 use crate::state::Logs;
 use crate::suites::Batch;
 use gputest_monitor::protocol::{ESCAPE_WORD, Ready, Settings};
@@ -217,6 +217,10 @@ impl<'a> Context<'a> {
             // A failure's message has to be read from it.
             (true, true) => Output::CapturedAndShown,
         };
-        Ok((Connection::start(command, self.settings(job), output)?, log))
+        let mut settings = self.settings(job);
+        settings.trail = log
+            .as_deref()
+            .map(|log| trail::path_beside(log).display().to_string());
+        Ok((Connection::start(command, settings, output)?, log))
     }
 }

@@ -6,6 +6,7 @@ use crate::model::Kind;
 use crate::os;
 use crate::plan::Job;
 use crate::sanitizer::log::{Entry, Findings, Parser, Source};
+use crate::sanitizer::trail::Trail;
 use gputest_monitor::protocol::Done;
 use std::fs::File;
 use std::io::Read;
@@ -206,9 +207,15 @@ impl<'a> SanitizerLog<'a> {
         if !is_worth_keeping {
             let _ = std::fs::remove_file(&self.path);
         }
-        let unattributed = self
+        let mut unattributed = self
             .attribution
             .finish(attempts, ending.is_orderly && unchecked.is_none());
+        let mut trail = Trail::beside(&self.path);
+        trail.complete(&mut unattributed, None, false);
+        for (slot, attempt) in attempts.iter_mut().enumerate() {
+            let saw_every_launch = attempt.done().is_none_or(|done| !done.had_children);
+            trail.complete(&mut attempt.checked.findings, Some(slot), saw_every_launch);
+        }
         for Attempt { checked, .. } in attempts {
             checked.unchecked = checked.unchecked.take().or(unchecked.clone());
             checked.had_nothing_to_check = had_nothing_to_check;

@@ -70,6 +70,39 @@ impl Location {
     }
 }
 
+/// A kernel and a file under which a baseline may have a finding, because less was known of it then.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FormerPlace {
+    /// What the finding gave as its kernel.
+    pub kernel: Option<String>,
+    /// What it gave as its file.
+    pub file: Option<String>,
+}
+
+/// A function's name for display. A long one loses its template arguments, and the namespaces in
+/// which CUB and Thrust spell their version.
+pub fn short_name(name: &str) -> String {
+    const LONGEST: usize = 80;
+    if name.len() <= LONGEST {
+        return name.into();
+    }
+    let (mut short, mut depth) = (String::new(), 0);
+    for c in name.chars() {
+        depth -= i32::from(c == '>');
+        if depth <= 0 {
+            short.push(c);
+            short.extend((c == '<').then_some('…'));
+        }
+        depth += i32::from(c == '<');
+    }
+    let is_version = |part: &str| {
+        ["CUB_", "THRUST_", "_V_"]
+            .iter()
+            .any(|it| part.starts_with(it))
+    };
+    Vec::from_iter(short.split("::").filter(|part| !is_version(part))).join("::")
+}
+
 /// One bug: every record that a tool printed for one place.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
@@ -94,6 +127,15 @@ pub struct Finding {
     /// The host line that launched the kernel.
     #[serde(default, skip_serializing_if = "is_default")]
     pub launched_at: Option<Location>,
+    /// The Rust line that led to the launch or the call, where that is in C or C++.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub called_from: Option<Location>,
+    /// Copies of the whole source, for a kernel that NVRTC compiled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compiled_sources: Vec<String>,
+    /// Where else a baseline may have it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub formerly: Vec<FormerPlace>,
     /// What else the tool said in the first record.
     #[serde(default, skip_serializing_if = "is_default")]
     pub details: Vec<String>,
@@ -121,6 +163,9 @@ impl Finding {
             excerpt: None,
             other_access: None,
             launched_at: None,
+            called_from: None,
+            compiled_sources: Vec::new(),
+            formerly: Vec::new(),
             details: Vec::new(),
             hints: Vec::new(),
             log: None,
@@ -135,6 +180,20 @@ impl Finding {
             line: self.line?,
             excerpt: self.excerpt.clone(),
         })
+    }
+
+    /// Keeps a kernel and a file under which a baseline may have it.
+    pub(crate) fn remember(&mut self, kernel: Option<String>, file: Option<String>) {
+        let place = FormerPlace { kernel, file };
+        let is_current = place.kernel == self.kernel && place.file == self.file;
+        if !is_current && !self.formerly.contains(&place) {
+            self.formerly.push(place);
+        }
+    }
+
+    /// The kernel's name for display.
+    pub fn short_kernel(&self) -> Option<String> {
+        self.kernel.as_deref().map(short_name)
     }
 
     /// What `count` counts, in the singular.

@@ -14,7 +14,7 @@ mod version;
 mod waiver;
 mod words;
 
-pub use finding::{Excerpt, Finding, Kind, Location};
+pub use finding::{Excerpt, Finding, FormerPlace, Kind, Location, short_name};
 pub use flag::Flag;
 pub use gputest_monitor::protocol::Profile;
 pub use machine::{Capability, Cuda, Device, Machine, Probe};

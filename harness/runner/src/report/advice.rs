@@ -1,7 +1,7 @@
 //! The advice that goes with a finding. It starts with the fix. Where the tool is known to be wrong,
 //! the config entry for that case follows, and covers only the one test.
 
-use crate::model::{Finding, Kind, Role};
+use crate::model::{Finding, Kind, Role, short_name};
 use crate::plan::Job;
 use crate::sanitizer::log::{HostFrame, Record};
 
@@ -19,6 +19,14 @@ pub fn config_entry(job: &Job<'_>, setting: &str) -> String {
         job.setup().checker,
     );
     format!("add to gputest.toml:\n[[override]]\ntests = [{name}]\ntools = [\"{pass}\"]\n{setting}")
+}
+
+/// The name of a Rust method starts with its type in angle brackets, which must stay.
+fn shown(function: &str) -> String {
+    match function.contains(['(', ',']) && !function.starts_with('<') {
+        true => short_name(function),
+        false => function.into(),
+    }
 }
 
 fn hints(record: &Record, job: &Job<'_>) -> Vec<String> {
@@ -75,14 +83,14 @@ pub fn finding(record: Record, job: &Job<'_>) -> Finding {
     } = record;
     finding.hints.extend(hints);
     if finding.line.is_none() && finding.kernel.is_some() {
-        finding.hints.push("the kernel has no line info: compile it with `-lineinfo`, or run `cargo gputest --lineinfo`".into());
+        finding.hints.push("the kernel has no line info: compile it with `-lineinfo`, or run `cargo gputest --lineinfo`. If the program compiles it as it runs, it came from the program's own cache: turn that off".into());
     }
     if finding.kind == Kind::Leak {
         // The line of the allocation is often in a wrapper that all of a project's code uses.
         let line = |frame: HostFrame<'_>| {
             frame
                 .location
-                .map(|at| format!("  {} at {}:{}", frame.function, at.file, at.line))
+                .map(|at| format!("  {} at {}:{}", shown(&frame.function), at.file, at.line))
         };
         let frames: Vec<_> = backtrace
             .frames()

@@ -330,7 +330,7 @@ impl Display for Problem<'_> {
                     finding.message
                 )?;
                 finding
-                    .kernel
+                    .short_kernel()
                     .iter()
                     .try_for_each(|kernel| write!(f, " in kernel `{kernel}`"))?;
                 finding

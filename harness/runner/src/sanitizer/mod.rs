@@ -4,6 +4,7 @@ mod flags;
 mod locate;
 pub mod log;
 mod outer;
+pub(crate) mod trail;
 
 pub use flags::{REPORTING_FLAGS, ToolSetup, common_flags};
 pub use locate::{Sanitizer, install_dir};

@@ -25,9 +25,19 @@ function command(text) {
   return h("div.command", pre, button);
 }
 
+// A long name loses its template arguments. The details have it in full.
+function shortName(name) {
+  return name.length > 80 ? name.replace(/<.*>/, "<…>") : name;
+}
+
 function findingParts(finding) {
   const unit = { race: "hazard", leak: "allocation", api_error: "call", device_assert: "thread" }[finding.kind];
-  const said = [...(finding.details ?? []), ...(finding.log ? [`log: ${finding.log}`] : [])];
+  const said = [
+    ...(finding.kernel && shortName(finding.kernel) !== finding.kernel ? [`kernel: ${finding.kernel}`] : []),
+    ...(finding.details ?? []),
+    ...(finding.compiled_sources ?? []).map((path) => `compiled source: ${path}`),
+    ...(finding.log ? [`log: ${finding.log}`] : []),
+  ];
   return [
     h(
       "div.line",
@@ -37,7 +47,7 @@ function findingParts(finding) {
       h(
         "span.dim.end",
         counted(finding.count, unit ?? (finding.kernel ? "thread" : "record")),
-        finding.kernel && [" in ", h("code", finding.kernel)],
+        finding.kernel && [" in ", h("code", shortName(finding.kernel))],
       ),
     ),
     h(
@@ -45,6 +55,7 @@ function findingParts(finding) {
       source("at", finding),
       source("other access at", finding.other_access),
       source("launched at", finding.launched_at),
+      source("called from", finding.called_from),
     ),
     (finding.hints ?? []).map((hint) => h("pre", `help: ${hint}`)),
     said.length && h("details", h("summary", "What the tool said"), h("pre", said.join("\n"))),

@@ -65,8 +65,15 @@ impl Findings {
             .count()
             < MOST_PLACES
         {
-            if !on_host {
-                finding.launched_at = record.backtrace.caller();
+            let backtrace = &record.backtrace;
+            if on_host {
+                finding.called_from = backtrace.rust_caller_of(finding.location().as_ref());
+                if let Some(at) = backtrace.former_caller() {
+                    finding.remember(None, Some(at.file));
+                }
+            } else {
+                (finding.launched_at, finding.called_from) =
+                    backtrace.launch_site(finding.kernel.as_deref());
             }
             self.places.push(record);
         } else if let Some(rest) = self
@@ -87,6 +94,16 @@ impl Findings {
     /// Gives failed asserts the place that the program printed.
     pub fn note_assertion(&mut self, assertion: Assertion) {
         self.assertion.get_or_insert(assertion);
+    }
+
+    /// Lets `amend` add to each record that is about a kernel, once all have been read.
+    pub(crate) fn amend_in_kernels(&mut self, mut amend: impl FnMut(&mut Record)) {
+        for record in self.places.iter_mut().filter(|record| !record.on_host) {
+            self.assertion
+                .iter()
+                .for_each(|it| it.describe(&mut record.finding));
+            amend(record);
+        }
     }
 
     /// Adds all of `other`.
@@ -144,18 +161,7 @@ impl Findings {
             if finding.kind == Kind::Leak && finding.count > 1 {
                 finding.message = format!("Leaked {} in all", counted(record.bytes, "byte"));
             }
-            if let Some(assertion) = self
-                .assertion
-                .as_ref()
-                .filter(|_| finding.kind == Kind::DeviceAssert)
-            {
-                finding.message.clone_from(&assertion.message);
-                finding
-                    .kernel
-                    .get_or_insert_with(|| assertion.function.clone());
-                finding.file = Some(assertion.location.file.clone());
-                finding.line = Some(assertion.location.line);
-            }
+            self.assertion.iter().for_each(|it| it.describe(finding));
             record
         };
         let unlisted = self.unlisted.iter().cloned().map(Record::from);

@@ -1,4 +1,6 @@
+use super::libraries::{is_template_function, is_template_header, is_toolkit_header};
 use super::numbers;
+use super::spelling::{demangle, plain_name, without_templates};
 use crate::model::Location;
 use gputest_monitor::marks::{OWN_FRAME, SLOT_FRAME};
 use std::borrow::Cow;
@@ -15,6 +17,8 @@ fn location(text: &str) -> Option<Location> {
 /// One place in device code.
 pub(super) struct DeviceFrame {
     pub function: String,
+    /// The kernel for which the compiler made this copy of the function.
+    pub clone_for: Option<String>,
     pub location: Option<Location>,
 }
 
@@ -32,39 +36,38 @@ impl DeviceFrame {
             None if text.starts_with("0x") => ("", None),
             None => file_first(text),
         };
+        let clone_for = function
+            .strip_prefix("[clone ")
+            .and_then(|rest| rest.split_once("] "));
         Self {
             function: plain_name(function),
+            clone_for: clone_for.map(|(kernel, _)| plain_name(kernel)),
             location: place,
         }
     }
 
     /// Whether it is in one of the toolkit's headers, which the user cannot fix.
     pub fn is_toolkit(&self) -> bool {
-        let Some(Location { file, .. }) = &self.location else {
-            return true;
-        };
-        let name = file.rsplit('/').next().unwrap_or(file);
-        let is_header = name.ends_with(".h") || name.ends_with(".hpp");
-        (is_header
-            && [
-                "sm_",
-                "device_atomic_",
-                "device_functions",
-                "cuda_",
-                "__nv_",
-            ]
-            .iter()
-            .any(|start| name.starts_with(start)))
-            || [
-                "-linux/include/",
-                "/cuda/include/",
-                "/include/crt/",
-                "/include/cooperative_groups",
-                "/include/cccl/",
-            ]
-            .iter()
-            .any(|part| file.contains(part))
+        self.location
+            .as_ref()
+            .is_none_or(|at| is_toolkit_header(&at.file))
     }
+
+    /// Whether it is neither the toolkit's nor a template library's.
+    pub fn is_users(&self) -> bool {
+        !self.is_toolkit() && !is_in_templates(&self.function, self.location.as_ref())
+    }
+}
+
+fn is_in_templates(function: &str, at: Option<&Location>) -> bool {
+    // A Rust crate may have the name of one of those namespaces.
+    at.is_some_and(|at| {
+        !is_rust(at) && (is_template_header(&at.file) || is_template_function(function))
+    })
+}
+
+fn is_rust(at: &Location) -> bool {
+    at.file.ends_with(".rs")
 }
 
 /// Splits `file:line:name`; anything else is all name.
@@ -76,33 +79,6 @@ fn file_first(text: &str) -> (&str, Option<Location>) {
     split.unwrap_or((text, None))
 }
 
-/// `void demo::f<int>(T1 *)+0x20` as `demo::f<int>`.
-fn plain_name(signature: &str) -> String {
-    let signature = signature
-        .strip_prefix("[clone ")
-        .and_then(|rest| rest.split_once("] "))
-        .map_or(signature, |(_, own)| own);
-    let signature = signature.replace("(anonymous namespace)::", "");
-    let signature = signature
-        .split("+0x")
-        .next()
-        .unwrap_or_default()
-        .split(":0x")
-        .next()
-        .unwrap_or_default();
-    let (mut depth, mut start) = (0, 0);
-    for (at, c) in signature.char_indices() {
-        match c {
-            '<' => depth += 1,
-            '>' => depth -= 1,
-            ' ' if depth == 0 => start = at + 1,
-            '(' if depth == 0 => return signature[start..at].into(),
-            _ => {}
-        }
-    }
-    signature[start..].into()
-}
-
 /// One place in host code.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostFrame<'a> {
@@ -110,26 +86,6 @@ pub struct HostFrame<'a> {
     pub function: Cow<'a, str>,
     /// Its line, where the binary has debug info.
     pub location: Option<Location>,
-}
-
-/// A Rust name as its source spells it. The tool prints one mangled, or with only its path taken apart.
-fn demangle(function: &str) -> Cow<'_, str> {
-    let is_hash = |part: &str| part.len() == 17 && part.starts_with('h');
-    let mangled = match function.contains('$') || function.rsplit("::").next().is_some_and(is_hash)
-    {
-        true => {
-            let parts: String = function
-                .split("::")
-                .map(|part| format!("{}{part}", part.len()))
-                .collect();
-            Cow::Owned(format!("_ZN{parts}E"))
-        }
-        false => Cow::Borrowed(function),
-    };
-    let name = [function, &mangled]
-        .into_iter()
-        .find_map(|name| rustc_demangle::try_demangle(name).ok());
-    name.map_or(function.into(), |name| format!("{name:#}").into())
 }
 
 impl<'a> HostFrame<'a> {
@@ -170,12 +126,27 @@ impl<'a> HostFrame<'a> {
         self.is_outside(CRATES, FOLDERS) && !self.function.contains("gputest::registry::")
     }
 
-    fn is_users(&self) -> bool {
+    /// Whether it is the program's, and not in a crate that Cargo has fetched to its usual place.
+    fn is_local(&self) -> bool {
         self.is_programs()
             && self.is_outside(
                 &["cudarc::", "cust::"],
                 &["/.cargo/registry/", "/.cargo/git/"],
             )
+    }
+
+    fn is_users(&self) -> bool {
+        self.is_local()
+            && self.is_above_bindings()
+            && self.is_outside(&[], &["/registry/src/", "/git/checkouts/"])
+    }
+
+    /// Whether it is the program's, and not in the layers through which any program calls CUDA.
+    fn is_above_bindings(&self) -> bool {
+        self.is_programs()
+            && self.is_outside(&["cudarc::", "cust::"], &[])
+            && !self.function.contains("__wrapper__device_stub")
+            && !is_in_templates(&self.function, self.location.as_ref())
     }
 
     fn is_outside(&self, crates: &[&str], folders: &[&str]) -> bool {
@@ -198,17 +169,55 @@ impl Backtrace {
         self.0.lines().map(HostFrame::parse)
     }
 
+    /// A backtrace of frames that are spelled as the tool spells them.
+    pub(crate) fn from_lines(lines: &[String]) -> Self {
+        Self(lines.join("\n"))
+    }
+
     /// The innermost line of the user's own code. In a library's own tests, that of the test.
     pub fn caller(&self) -> Option<Location> {
-        let test = || {
-            self.frames()
-                .filter(|frame| frame.is_programs() && !frame.function.contains("closure"))
-                .last()
-        };
+        let users = self.frames().find(HostFrame::is_users);
+        users.or_else(|| self.outermost())?.location
+    }
+
+    /// The caller if template libraries count as the user's code, as they do in older baselines.
+    pub(super) fn former_caller(&self) -> Option<Location> {
+        let local = self.frames().find(HostFrame::is_local);
+        local.or_else(|| self.outermost())?.location
+    }
+
+    fn outermost(&self) -> Option<HostFrame<'_>> {
         self.frames()
-            .find(HostFrame::is_users)
-            .or_else(test)?
-            .location
+            .filter(|frame| frame.is_programs() && !frame.function.contains("closure"))
+            .last()
+    }
+
+    /// The user's innermost Rust line, if `at` is in another language.
+    pub(super) fn rust_caller_of(&self, at: Option<&Location>) -> Option<Location> {
+        at.filter(|at| !is_rust(at))?;
+        let users = self.frames().filter(HostFrame::is_users);
+        users.filter_map(|frame| frame.location).find(is_rust)
+    }
+
+    /// The line that launched `kernel`, and the Rust line that led there if that one is C or C++.
+    pub(crate) fn launch_site(&self, kernel: Option<&str>) -> (Option<Location>, Option<Location>) {
+        // nvcc makes a host function with the kernel's own name and line, which `<<<…>>>` calls.
+        let is_stub = |frame: &HostFrame<'_>| {
+            let is_in_cuda = |at: &Location| at.file.ends_with(".cu") || at.file.ends_with(".cuh");
+            frame.location.as_ref().is_some_and(is_in_cuda)
+                && kernel.map(without_templates)
+                    == Some(without_templates(&plain_name(&frame.function)))
+        };
+        let frames = || self.frames().filter(|frame| !is_stub(frame));
+        // On a library's own thread, the outermost frame is only the loop that serves requests.
+        let of_library =
+            || frames().find(|frame| self.slot().is_none() && frame.is_above_bindings());
+        let frame = frames().find(HostFrame::is_users).or_else(of_library);
+        let at = frame
+            .or_else(|| self.outermost())
+            .and_then(|frame| frame.location);
+        let caller = self.rust_caller_of(at.as_ref());
+        (at, caller)
     }
 
     /// The slot of the test whose thread this is.

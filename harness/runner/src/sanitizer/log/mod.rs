@@ -3,14 +3,18 @@
 
 mod findings;
 mod frames;
+mod libraries;
 mod names;
 mod numbers;
 mod parser;
 mod reading;
 mod record;
+mod spelling;
 
 pub use findings::{Findings, same_place};
 pub use frames::{Backtrace, HostFrame};
+pub(crate) use libraries::{is_library_header, is_template_function};
 pub use parser::{Entry, Parser, Source};
 pub use reading::Reading;
 pub use record::{Assertion, Record};
+pub(crate) use spelling::{demangled_kernel, without_escapes, without_templates};

@@ -25,6 +25,8 @@ pub struct Record {
     pub in_cooperative_groups: bool,
     /// Whether the names in its backtrace may be those of another record.
     pub is_doubtful: bool,
+    /// The other functions that a race names. One of them may be its kernel.
+    pub other_functions: Vec<String>,
 }
 
 impl From<Finding> for Record {
@@ -38,6 +40,7 @@ impl From<Finding> for Record {
             address: None,
             in_cooperative_groups: false,
             is_doubtful: false,
+            other_functions: Vec::new(),
         }
     }
 }
@@ -67,9 +70,10 @@ impl Record {
             .take(8)
             .map(numbers::ungrouped)
             .collect();
-        if kind == Kind::Race {
-            place_race(&mut finding, headline, body);
-        }
+        let other_functions = match kind {
+            Kind::Race => place_race(&mut finding, headline, body),
+            _ => Vec::new(),
+        };
         let code = headline
             .split_once("(error ")
             .and_then(|(_, rest)| numbers::leading(rest));
@@ -94,6 +98,7 @@ impl Record {
             address: address.filter(|_| kind == Kind::Leak),
             in_cooperative_groups: body.contains("cooperative_groups"),
             is_doubtful: false,
+            other_functions,
         }
     }
 
@@ -101,6 +106,8 @@ impl Record {
     pub(super) fn forget_names(&mut self) {
         let finding = &mut self.finding;
         (self.backtrace, finding.kernel, finding.file, finding.line) = Default::default();
+        finding.formerly.clear();
+        self.other_functions.clear();
         finding
             .details
             .push("the tool has mixed up the names in this log, so no place is shown".into());
@@ -184,18 +191,23 @@ fn place(finding: &mut Finding, frames: Vec<DeviceFrame>) {
         .last()
         .map(|frame| frame.function.clone())
         .filter(|name| !name.is_empty() && name != "__assertfail");
-    let users = frames.iter().find(|frame| !frame.is_toolkit());
-    if let Some(at) = users
-        .into_iter()
-        .chain(&frames)
-        .find_map(|frame| frame.location.as_ref())
-    {
+    let innermost = |is_chosen: fn(&DeviceFrame) -> bool| {
+        frames.iter().find(|it| is_chosen(it))?.location.as_ref()
+    };
+    let outside_toolkit =
+        innermost(|it| !it.is_toolkit()).or(innermost(|it| it.location.is_some()));
+    if let Some(at) = innermost(DeviceFrame::is_users).or(outside_toolkit) {
         (finding.file, finding.line) = (Some(at.file.clone()), Some(at.line));
+        finding.remember(
+            finding.kernel.clone(),
+            outside_toolkit.map(|at| at.file.clone()),
+        );
     }
 }
 
 /// `… between Write access at A` with `and Read access at B [N hazards]`, or one hazard's two threads.
-fn place_race(finding: &mut Finding, headline: &str, body: &str) {
+/// Gives the other functions that the record names.
+fn place_race(finding: &mut Finding, headline: &str, body: &str) -> Vec<String> {
     fn access(line: &str) -> Option<(&str, DeviceFrame)> {
         if let Some((before, frame)) = line.split_once(" access at ") {
             return Some((before.rsplit(' ').next()?, DeviceFrame::parse(frame)));
@@ -208,8 +220,11 @@ fn place_race(finding: &mut Finding, headline: &str, body: &str) {
         .chain(body.lines())
         .filter_map(access);
     let (Some((first, at)), Some((second, other))) = (accesses.next(), accesses.next()) else {
-        return;
+        return Vec::new();
     };
+    let functions = [at.clone_for.clone(), other.clone_for, Some(other.function)];
+    let further = accesses.map(|(_, frame)| frame.function);
+    let functions = functions.into_iter().flatten().chain(further).collect();
     finding.message = format!(
         "Race on shared memory between a {} and a {}",
         first.to_lowercase(),
@@ -238,17 +253,28 @@ fn place_race(finding: &mut Finding, headline: &str, body: &str) {
                 .into(),
         );
     }
+    functions
 }
 
 /// What a failed device `assert` prints. Its record has no line of the user's; this has.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Assertion {
-    pub(super) location: Location,
-    pub(super) function: String,
-    pub(super) message: String,
+    location: Location,
+    function: String,
+    message: String,
 }
 
 impl Assertion {
+    /// Gives the finding of a failed assert its words and its place.
+    pub(super) fn describe(&self, finding: &mut Finding) {
+        if finding.kind == Kind::DeviceAssert {
+            finding.message.clone_from(&self.message);
+            finding.kernel.get_or_insert_with(|| self.function.clone());
+            finding.file = Some(self.location.file.clone());
+            finding.line = Some(self.location.line);
+        }
+    }
+
     /// Reads ``file:line: function: block: […], thread: […] Assertion `…` failed.``
     pub fn parse(line: &str) -> Option<Self> {
         let (before, after) = line.split_once(": block: [")?;

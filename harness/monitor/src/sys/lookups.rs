@@ -1,0 +1,173 @@
+//! Leads a program to [our NVRTC functions](super::nvrtc), whether it links NVRTC or uses `dlsym`.
+//!
+//! We export nothing, so a program that looks for NVRTC finds it only where it is loaded. A library
+//! that is opened later is patched at the next `dlsym`, which is how a program gets to call it.
+
+use super::library::Library;
+use super::{loader, nvrtc, patch, spawn};
+use std::cell::Cell;
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+const RTLD_DEFAULT: usize = 0;
+const RTLD_NEXT: usize = usize::MAX;
+
+type Dlsym = unsafe extern "C" fn(usize, *const c_char) -> usize;
+
+/// The `dlsym` that the program would call without us. A sanitizer may have put in its own.
+static REAL: AtomicUsize = AtomicUsize::new(0);
+/// A forked child has a copy of [`PATCHED`], perhaps locked.
+static WATCHED_PROCESS: AtomicU32 = AtomicU32::new(0);
+/// The address and the path of each library that has been dealt with.
+static PATCHED: Mutex<Vec<(usize, String)>> = Mutex::new(Vec::new());
+
+thread_local! {
+    /// Set while this module runs, because its own lookups come back to it.
+    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Starts to redirect the program's uses of NVRTC.
+pub fn watch() {
+    unsafe extern "C" {
+        fn dlsym(library: usize, name: *const c_char) -> *const std::ffi::c_void;
+    }
+    let bound = dlsym as *const () as usize;
+    // In a program with a fixed address, that can be a stub that jumps through the entry that we patch.
+    let is_stub = !loader::library_of(bound).is_some_and(|path| file_name(&path).contains(".so"));
+    // SAFETY: the signature is that of dlfcn.h.
+    let next = || unsafe { Library::next_function::<Dlsym>(&OnceLock::new(), "dlsym") };
+    let Some(real) = (if is_stub {
+        next().map(|it| it as usize)
+    } else {
+        Some(bound)
+    }) else {
+        return;
+    };
+    REAL.store(real, Ordering::Release);
+    WATCHED_PROCESS.store(std::process::id(), Ordering::Release);
+    IS_BUSY.set(true);
+    patch_new_libraries();
+    // This lookup succeeds, which clears any error of ours from `dlerror`.
+    look_up(RTLD_DEFAULT, c"dlsym");
+    IS_BUSY.set(false);
+}
+
+fn look_up(library: usize, name: &CStr) -> usize {
+    // SAFETY: `watch` has stored the function, and the handle is the program's own or a constant.
+    unsafe {
+        std::mem::transmute::<usize, Dlsym>(REAL.load(Ordering::Acquire))(library, name.as_ptr())
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// NVIDIA's own libraries compile kernels too, which no user can fix.
+fn is_programs(path: &str) -> bool {
+    const NAMES: [&str; 5] = [
+        "libnvrtc",
+        "libnvJitLink",
+        "libcublas",
+        "libcudnn",
+        "libcufft",
+    ];
+    let file = file_name(path);
+    !spawn::is_nvidias(path) && !NAMES.iter().any(|name| file.starts_with(name))
+}
+
+fn patch_new_libraries() {
+    let patched = || PATCHED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut loaded = Vec::new();
+    loader::each_library(|path, library| loaded.push((library.base, path.to_owned())));
+    let new: Vec<&str> = {
+        let patched = patched();
+        if *patched == loaded {
+            return;
+        }
+        let new = loaded.iter().filter(|library| !patched.contains(library));
+        new.map(|(_, path)| path.as_str()).collect()
+    };
+    // A library is listed before it is relocated. This lookup waits for any `dlopen` that is under way.
+    let global = loader::library_of(look_up(RTLD_DEFAULT, nvrtc::FUNCTIONS[0]));
+    let chosen = |path: &str| new.contains(&path) && is_programs(path);
+
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it takes the same arguments, and ends in the real function.
+    unsafe {
+        patch::redirect_import(chosen, c"dlsym", dlsym_stand_in as *const () as usize);
+    }
+
+    // An import is left alone unless it is certain which function it is bound to.
+    let paths = loaded.iter().map(|(_, path)| path);
+    let copies = Vec::from_iter(paths.filter(|path| nvrtc::is_nvrtc(path)));
+    if let [only] = copies[..]
+        && global.is_none_or(|path| path == *only)
+        && let Some(ours) = nvrtc::stand_ins(only)
+    {
+        for (name, ours) in nvrtc::FUNCTIONS.into_iter().zip(ours) {
+            // SAFETY: ours has the same signature, and calls the real one.
+            unsafe { patch::redirect_import(chosen, name, ours) };
+        }
+    }
+    *patched() = loaded;
+}
+
+/// The function of ours that answers this lookup, or zero if the real `dlsym` is to answer.
+///
+/// # Safety
+/// These are the arguments of a call to `dlsym`.
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+unsafe extern "C" fn answer(library: usize, name: *const c_char) -> usize {
+    // `RTLD_NEXT` comes from a wrapper that wants the function below it, perhaps inside `malloc`.
+    if library == RTLD_NEXT
+        || name.is_null()
+        || WATCHED_PROCESS.load(Ordering::Acquire) != std::process::id()
+        || IS_BUSY.replace(true)
+    {
+        return 0;
+    }
+    patch_new_libraries();
+    // SAFETY: the caller's promise.
+    let name = unsafe { CStr::from_ptr(name) };
+    let ours = || {
+        let index = nvrtc::FUNCTIONS.iter().position(|it| *it == name)?;
+        let path = loader::library_of(look_up(library, name)).filter(|it| nvrtc::is_nvrtc(it))?;
+        let ours = nvrtc::stand_ins(&path)?[index];
+        // The program's own lookup comes last, so that `dlerror` tells of no other.
+        look_up(library, name);
+        Some(ours)
+    };
+    let ours = ours().unwrap_or(0);
+    IS_BUSY.set(false);
+    ours
+}
+
+/// `dlsym` goes by its return address to find the scope of `RTLD_NEXT` and `RTLD_DEFAULT`. So the
+/// real one is jumped to, with the stack as the caller left it.
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+unsafe extern "C" fn dlsym_stand_in(library: usize, name: *const c_char) -> usize {
+    extern "C" fn real() -> usize {
+        REAL.load(Ordering::Acquire)
+    }
+    std::arch::naked_asm!(
+        "push rdi",
+        "push rsi",
+        "sub rsp, 8",
+        "call {answer}",
+        "test rax, rax",
+        "jz 2f",
+        "add rsp, 24",
+        "ret",
+        "2:",
+        "call {real}",
+        "add rsp, 8",
+        "pop rsi",
+        "pop rdi",
+        "jmp rax",
+        answer = sym answer,
+        real = sym real,
+    )
+}
