@@ -88,15 +88,12 @@ fn a_kernel_from_nvrtc_shows_the_text_that_was_compiled() {
         for (test, text) in [
             ("namesakes", "// the bug"),
             ("header", "// in the header"),
-            ("linked", "// linked"),
             ("then_death", "// before the end"),
         ] {
             assert_line(finding(test).location(), text, &run);
             let kept = fs::read_to_string(&finding(test).compiled_sources[0]).unwrap();
             assert!(kept.contains(text), "{run}");
         }
-        assert_line(finding("linked").launched_at, "the C line", &run);
-        assert_line(finding("linked").called_from, "the Rust line", &run);
 
         let (both, cached) = (finding("both_namesakes"), finding("cached"));
         assert_eq!(
@@ -107,7 +104,20 @@ fn a_kernel_from_nvrtc_shows_the_text_that_was_compiled() {
         assert!(both.hints.concat().contains("several programs"), "{run}");
         assert_eq!(cached.excerpt, None, "{run}");
         assert!(cached.hints.concat().contains("own cache"), "{run}");
-        run.says("called from here").never_says("not what ran");
+        run.never_says("not what ran");
+    }
+}
+
+#[test]
+fn a_c_library_that_links_nvrtc_shows_its_kernel_its_launch_and_the_rust_line() {
+    let sandbox = sandbox();
+    for suite in SUITES {
+        let run = sandbox.cargo_gputest(suite, "--sanitize=memcheck --no-native linked");
+        let finding = run.finding("reports::linked [memcheck]", Kind::OutOfBounds);
+        assert_line(finding.location(), "// linked", &run);
+        assert_line(finding.launched_at, "the C line", &run);
+        assert_line(finding.called_from, "the Rust line", &run);
+        run.says("called from here");
     }
 }
 

@@ -17,13 +17,11 @@ pub struct Launch {
 #[derive(Default)]
 pub struct Launches(Vec<Launch>);
 
-/// The launches that may have caused a record.
+/// The launches that may have caused a record. There are none if it may be one that we did not see.
 pub struct Suspects<'a> {
     pub launches: Vec<&'a Launch>,
     /// Their kernel, if the record names it.
     named: Option<String>,
-    /// Whether no launch that we did not see, or could not name, may have caused it.
-    is_complete: bool,
 }
 
 impl Launches {
@@ -58,14 +56,15 @@ impl Launches {
                     return Suspects {
                         launches,
                         named: Some(name.clone()),
-                        is_complete: true,
                     };
                 }
             }
         }
+        // Only races and asserts can name a function that is no kernel.
+        let is_complete = saw_every_launch && !has_unnamed;
+        let may_be_any = is_complete && (is_race || record.finding.kind == Kind::DeviceAssert);
         Suspects {
-            is_complete: saw_every_launch && !has_unnamed,
-            launches: own,
+            launches: if may_be_any { own } else { Vec::new() },
             named: None,
         }
     }
@@ -98,7 +97,7 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
 /// Gives a race its kernel and its launch, or lists the kernels that it may be in.
 pub fn place_race(record: &mut Record, suspects: &Suspects<'_>, symbols: &mut Symbols) {
     let finding = &mut record.finding;
-    if !suspects.is_complete || suspects.launches.is_empty() {
+    if suspects.launches.is_empty() {
         return;
     }
     let kernels = distinct(suspects.launches.iter().filter_map(|it| it.name.as_ref()));

@@ -2,7 +2,7 @@
 
 use super::launches::Launch;
 use crate::model::{Excerpt, Finding, Kind};
-use crate::sanitizer::log::{demangled_kernel, without_templates};
+use crate::sanitizer::log::{demangled_kernel, is_library_header, without_templates};
 use crate::sources::excerpt;
 use gputest_monitor::trail::{Compilation, SourceFile};
 use std::collections::{HashMap, HashSet};
@@ -93,7 +93,7 @@ impl Programs {
         }
     }
 
-    /// Gives a finding the text that was compiled, and keeps the whole of that text in `folder`.
+    /// Gives a finding the text that was compiled, and keeps it in `folder` unless its file has it.
     pub fn show_source(&self, finding: &mut Finding, launches: &[&Launch], folder: &Path) {
         let behind = self.behind(launches, finding.kernel.as_deref());
         let programs = || behind.iter().flatten();
@@ -113,7 +113,9 @@ impl Programs {
             let files = programs().filter_map(|program| program.file(file));
             let files = Vec::from_iter(files.filter(|it| excerpt(&it.text, line).is_some()));
             let first = files.first()?;
-            kept.extend(files.iter().filter_map(|file| keep(file, folder)));
+            let on_disk = fs::read_to_string(file).ok();
+            let made_up = files.iter().filter(|it| Some(&it.text) != on_disk.as_ref());
+            kept.extend(made_up.filter_map(|file| keep(file, folder)));
             let line_of =
                 |file: &SourceFile| file.text.lines().nth(line as usize - 1).map(String::from);
             let agree = files.iter().all(|file| line_of(file) == line_of(first))
@@ -129,7 +131,8 @@ impl Programs {
             finding.hints.push("the test ran several programs of this name, and the tool does not say which this is. Give each program or kernel a name of its own".into());
         }
         // A finding in one of the toolkit's headers still needs the program that called it.
-        if kept.is_empty() && behind.iter().all(Option::is_some) {
+        let is_in_header = finding.file.as_deref().is_some_and(is_library_header);
+        if is_in_header && kept.is_empty() && behind.iter().all(Option::is_some) {
             kept.extend(programs().filter_map(|program| keep(program.files.first()?, folder)));
         }
         kept.sort();
