@@ -10,6 +10,8 @@ const MOST_LISTED: usize = 5;
 
 pub struct Launch {
     pub note: LaunchNote,
+    /// How many programs NVRTC had compiled by then.
+    pub earlier_programs: usize,
     /// The kernel's name, spelled as in a finding.
     name: Option<String>,
 }
@@ -25,9 +27,13 @@ pub struct Suspects<'a> {
 }
 
 impl Launches {
-    pub fn add(&mut self, note: LaunchNote) {
+    pub fn add(&mut self, note: LaunchNote, earlier_programs: usize) {
         let name = note.kernel.as_deref().map(demangled_kernel);
-        self.0.push(Launch { note, name });
+        self.0.push(Launch {
+            note,
+            earlier_programs,
+            name,
+        });
     }
 
     pub fn suspects(

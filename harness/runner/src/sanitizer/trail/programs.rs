@@ -63,39 +63,48 @@ impl Programs {
         self.loaded.insert(image);
     }
 
-    /// The programs that these launches may have run. `None` stands for code that was not compiled here.
-    fn behind(&self, launches: &[&Launch], kernel: Option<&str>) -> Vec<Option<&Program>> {
-        let by_name = |is_possible: &dyn Fn(&Program) -> bool| {
-            let has_kernel = |it: &&Program| kernel.is_some_and(|kernel| it.may_have(kernel));
-            let named = self.compiled.iter().filter(has_kernel);
-            Vec::from_iter(named.filter(|it| is_possible(it)).map(Some))
+    pub fn count(&self) -> usize {
+        self.compiled.len()
+    }
+
+    /// The programs that a launch may have run. `None` stands for code that was not compiled here.
+    fn behind(&self, launch: Option<&Launch>, kernel: Option<&str>) -> Vec<Option<&Program>> {
+        // Two sources can give one image, so a program that was compiled later must not count.
+        let compiled = &self.compiled[..launch.map_or(self.count(), |it| it.earlier_programs)];
+        let named = compiled
+            .iter()
+            .filter(|it| kernel.is_some_and(|kernel| it.may_have(kernel)));
+        let Some(image) = launch.and_then(|launch| launch.note.image) else {
+            return named.map(Some).collect();
         };
-        let of_image = |image: Option<u64>| {
-            let Some(image) = image else {
-                return by_name(&|_| true);
-            };
-            let made_it = |program: &&Program| program.compilation.images.contains(&image);
-            if let Some(program) = self.compiled.iter().rfind(made_it) {
-                return vec![Some(program)];
-            }
-            // The image was linked or came from a cache. A program that was loaded as it is was not linked.
-            let was_loaded = |image: &u64| self.loaded.contains(image);
-            let linked = by_name(&|program| !program.compilation.images.iter().any(was_loaded));
-            if linked.is_empty() {
-                vec![None]
-            } else {
-                linked
-            }
+        if let Some(program) = compiled
+            .iter()
+            .rfind(|it| it.compilation.images.contains(&image))
+        {
+            return vec![Some(program)];
+        }
+        // The image was linked or came from a cache. A program that was loaded as it is was not linked.
+        let was_loaded = |it: &Program| {
+            it.compilation
+                .images
+                .iter()
+                .any(|it| self.loaded.contains(it))
         };
-        match launches {
-            [] => of_image(None),
-            _ => Vec::from_iter(launches.iter().flat_map(|it| of_image(it.note.image))),
+        let linked = Vec::from_iter(named.filter(|it| !was_loaded(it)).map(Some));
+        if linked.is_empty() {
+            vec![None]
+        } else {
+            linked
         }
     }
 
     /// Gives a finding the text that was compiled, and keeps it in `folder` unless its file has it.
     pub fn show_source(&self, finding: &mut Finding, launches: &[&Launch], folder: &Path) {
-        let behind = self.behind(launches, finding.kernel.as_deref());
+        let kernel = finding.kernel.as_deref();
+        let behind = match launches {
+            [] => self.behind(None, kernel),
+            _ => Vec::from_iter(launches.iter().flat_map(|it| self.behind(Some(it), kernel))),
+        };
         let programs = || behind.iter().flatten();
         // An assert has its file from the program's output, with line info or without.
         if finding.kind != Kind::DeviceAssert

@@ -66,7 +66,7 @@ fn read(path: &Path) -> (Launches, Programs) {
                 Note::Created(program, files) => programs.created(program, files),
                 Note::Compiled(program, compilation) => programs.compiled(program, compilation),
                 Note::Loaded(image) => programs.loaded(image),
-                Note::Launched(launch) => launches.add(launch),
+                Note::Launched(launch) => launches.add(launch, programs.count()),
             }
         }
     }
