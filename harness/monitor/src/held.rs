@@ -2,7 +2,8 @@
 //! that it has lost. Like LeakSanitizer, it follows pointers from the program's variables and stacks
 //! through its heap blocks. Whatever it cannot follow counts as lost.
 
-use crate::sys::memory::{self, Frame, Reader};
+use crate::sys::call_site::Frame;
+use crate::sys::memory::{self, Reader};
 use crate::sys::{blocked, heap, spawn};
 use std::collections::BTreeMap;
 use std::ops::Range;

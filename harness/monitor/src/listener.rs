@@ -5,8 +5,8 @@ use crate::held::{Allocation, Holdings};
 use crate::marks::{self, gputest_own_calls};
 use crate::sys::driver::{Driver, Handle};
 use crate::sys::hooks::{Event, Memory};
-use crate::sys::{heap, memory, spawn};
-use crate::threads;
+use crate::sys::{call_site, heap, spawn};
+use crate::{threads, trail_writer};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -48,7 +48,7 @@ pub fn on_event(event: Event) {
 fn keep_holdings(event: Event) {
     let note_frames = || {
         if !marks::is_test_thread() {
-            let frames = memory::frames();
+            let frames = call_site::frames();
             lock(&HOLDINGS).frames.insert(spawn::thread_id(), frames);
         }
     };
@@ -93,6 +93,7 @@ fn handle(event: Event) {
                 launch.map_or(0, |launch| launch.handle.0),
                 Ordering::Relaxed,
             );
+            trail_writer::launched(launch, driver);
             let inspect = || gputest_own_calls(|| launch?.inspect(driver));
             let kernel = hooked.inspects_launches.then(inspect).flatten();
             lock(&RECORDER).launched(kernel, launch.map(|launch| launch.threads));

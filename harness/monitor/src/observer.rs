@@ -12,6 +12,7 @@ use crate::sys::{
     blocked, children, exit, files, heap, imports, kernel_list, loader, pace, stacks, streams,
 };
 use crate::threads::{self, Patience};
+use crate::trail_writer;
 use crate::watchdog;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -97,6 +98,7 @@ impl Observer {
         }
         let finds_held_memory = settings.finds_held_memory && heap::start_listing().is_some();
         imports::cover_new_libraries();
+        trail_writer::start(settings);
         if settings.quickens_racecheck {
             pace::quicken_racecheck();
         }
@@ -142,6 +144,7 @@ impl Observer {
             watchdog::watch(|seconds| tell(Reply::Stalled(seconds)));
         }
         self.slot.store(slot, Ordering::Release);
+        trail_writer::begin_test(slot);
         if HOOKS.get().is_some() {
             *lock(&self.children_mark) = children::waited_for_mark();
             hooks::take_driver_micros();

@@ -131,6 +131,10 @@ wire_structs! {
         pub finds_held_memory: bool,
         /// The Sanitizer API library, if kernels are to be listed for `--unlaunched`.
         pub kernel_lister: Option<String>,
+        /// The file to which the [trail](crate::trail) is written.
+        pub trail: Option<String>,
+        /// Put the stack of each launch in the trail.
+        pub notes_call_sites: bool,
         /// How a preloaded monitor finds the tests.
         pub boundaries: Option<Boundaries>,
         /// A path to the pipe from which the supervisor reads a preloaded worker's output.

@@ -1,8 +1,7 @@
-//! Reads this process's memory, and says where the program's variables and stack frames are.
+//! Reads this process's memory, and says where the program's variables are.
 
 use super::imports::is_programs;
 use super::loader::each_library;
-use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -116,49 +115,6 @@ pub fn variables() -> Vec<Range<usize>> {
         }
     });
     areas
-}
-
-/// A stack frame that is in the middle of a call.
-#[derive(Debug, Clone, Copy)]
-pub struct Frame {
-    /// Its variables start here. The word below holds `return_address` for as long as that call lasts.
-    pub stack_pointer: usize,
-    pub return_address: usize,
-}
-
-/// The calling thread's frames, innermost first.
-pub fn frames() -> Vec<Frame> {
-    type Step = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
-    // The standard library links the unwinder.
-    unsafe extern "C" {
-        fn _Unwind_Backtrace(step: Step, frames: *mut c_void) -> c_int;
-        fn _Unwind_GetIP(frame: *mut c_void) -> usize;
-        fn _Unwind_GetCFA(frame: *mut c_void) -> usize;
-    }
-    unsafe extern "C" fn step(frame: *mut c_void, frames: *mut c_void) -> c_int {
-        const GO_ON: c_int = 0;
-        const STOP: c_int = 5;
-        // SAFETY: the unwinder passes its own frame, and the pointer that we gave it below.
-        let (stack_pointer, return_address, frames) = unsafe {
-            (
-                _Unwind_GetCFA(frame),
-                _Unwind_GetIP(frame),
-                &mut *frames.cast::<Vec<Frame>>(),
-            )
-        };
-        if return_address == 0 || frames.len() == 1024 {
-            return STOP;
-        }
-        frames.push(Frame {
-            stack_pointer,
-            return_address,
-        });
-        GO_ON
-    }
-    let mut frames = Vec::with_capacity(64);
-    // SAFETY: `frames` outlives the call.
-    unsafe { _Unwind_Backtrace(step, (&raw mut frames).cast()) };
-    frames
 }
 
 #[cfg(test)]
