@@ -107,3 +107,25 @@ fn opening_the_gpu_is_no_part_of_a_tests_time() {
         "{run}"
     );
 }
+
+#[test]
+fn a_context_that_its_test_has_ended_is_not_waited_for() {
+    for target in BOTH {
+        let run = Sandbox::new().cargo_gputest(target, &format!("{MEMCHECK} releases_the_context"));
+        let label = "unedited::habits::releases_the_context_that_is_current [memcheck]";
+        assert_eq!(
+            run.is_green().result(label).waived,
+            Default::default(),
+            "{run}"
+        );
+    }
+}
+
+#[test]
+fn a_thread_that_the_exit_brings_down_fails_nothing() {
+    for target in BOTH {
+        Sandbox::new()
+            .cargo_gputest(target, "once_cuda_is_unloaded")
+            .is_green();
+    }
+}

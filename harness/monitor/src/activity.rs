@@ -21,6 +21,7 @@ pub struct Recorder {
     /// The allocations that were made inside a capture, until a call frees them.
     captured_allocations: HashSet<u64>,
     has_ever_captured_allocation: bool,
+    has_ever_mapped: bool,
     timing_events: HashSet<Handle>,
 }
 
@@ -94,6 +95,7 @@ impl Recorder {
             self.has_ever_captured_allocation = true;
             self.activity.uses_captured_memory = true;
         }
+        self.has_ever_mapped |= memory == Memory::Mapped;
         let profile = &mut self.activity.profile;
         profile.peak_bytes = profile.peak_bytes.max(self.held_bytes);
         profile.managed_bytes += if memory == Memory::Managed { bytes } else { 0 };
@@ -113,6 +115,7 @@ impl Recorder {
         (self.held_bytes, self.has_small_allocation) = (0, false);
         Activity {
             driver_micros,
+            may_use_mappings: self.has_ever_mapped,
             ..activity
         }
     }

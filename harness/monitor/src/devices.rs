@@ -24,6 +24,24 @@ pub struct Devices {
     has_pools: bool,
 }
 
+/// The primary contexts that the program has retained. One stays current after its last release has
+/// ended it, and memcheck would report our waiting for it.
+static RETAINED: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
+
+#[cfg(target_os = "linux")]
+pub(crate) fn note_primary(context: Handle) {
+    let mut retained = RETAINED.lock().unwrap_or_else(PoisonError::into_inner);
+    if !retained.contains(&context) {
+        retained.push(context);
+    }
+}
+
+fn is_primary(context: Handle, all: &[(c_int, Option<Held>)]) -> bool {
+    let retained = RETAINED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut held = all.iter().filter_map(|(_, held)| *held);
+    retained.contains(&context) || held.any(|held| held.context == context)
+}
+
 fn hold(driver: &Driver, device: c_int) -> Result<Held, Code> {
     let context = driver.retain_primary(device)?;
     Ok(Held {
@@ -102,12 +120,8 @@ impl Devices {
             self.held.lock().unwrap_or_else(PoisonError::into_inner),
         );
         gputest_own_calls(|| {
-            let is_held = |context| {
-                all.iter()
-                    .any(|(_, held)| held.is_some_and(|held| held.context == context))
-            };
             let stack = std::iter::from_fn(|| {
-                let own = !is_held(driver.current_context()?);
+                let own = !is_primary(driver.current_context()?, &all);
                 let found = if own {
                     health(driver.synchronize())
                 } else {
@@ -131,12 +145,10 @@ impl Devices {
         );
         gputest_own_calls(|| {
             let current = driver.current_context().unwrap_or_default();
-            let is_primary = all
-                .iter()
-                .any(|(_, held)| held.is_some_and(|held| held.context == current));
             // A test binary's `main` may have made it before the driver was hooked.
             let unlisted =
-                (current.0 != 0 && !is_primary && !others.contains(&current)).then_some(&current);
+                (current.0 != 0 && !is_primary(current, &all) && !others.contains(&current))
+                    .then_some(&current);
             let of_primaries = all
                 .iter_mut()
                 .map(|(device, held)| self.check_primary(*device, held));

@@ -6,7 +6,7 @@ use crate::marks::{self, gputest_own_calls};
 use crate::sys::driver::{Driver, Handle};
 use crate::sys::hooks::{Event, Memory};
 use crate::sys::{call_site, heap, spawn};
-use crate::{threads, trail_writer};
+use crate::{devices, threads, trail_writer};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -104,6 +104,7 @@ fn handle(event: Event) {
                 (hooked.before_timing)();
             }
         }
+        Event::PrimaryRetained(context) => devices::note_primary(context),
         Event::ContextCreated(context) => lock(&CONTEXTS).push(context),
         Event::DestroyingContext(context) => lock(&CONTEXTS).retain(|live| *live != context),
         // If one of these calls fails, the tool's false report stands, and nothing is hidden.

@@ -164,6 +164,9 @@ impl Observer {
             },
             slot,
         );
+        if done.busy_threads > 0 {
+            stacks::outlast_crashes_at_exit();
+        }
         if done.busy_threads == 0 || !self.is_attached {
             return;
         }

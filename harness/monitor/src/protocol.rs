@@ -214,6 +214,8 @@ wire_structs! {
         pub live_allocations: Vec<u64>,
         /// Whether it may have used memory that was allocated inside a stream capture.
         pub uses_captured_memory: bool,
+        /// Whether this test or an earlier one in its process has mapped memory with `cuMemMap`.
+        pub may_use_mappings: bool,
         /// Whether a call failed because the GPU was out of memory.
         pub was_refused_memory: bool,
         /// The time that it spent in the driver.

@@ -73,6 +73,13 @@ fn time_until(address: u64, clock: u64) -> Option<Duration> {
     Some(time_at(address)?.saturating_sub(Duration::new(now[0] as u64, now[1] as u32)))
 }
 
+/// Whether a thread is in a wait that a signal would end, as one for input is.
+fn is_asleep(thread: u32) -> bool {
+    let stat = fs::read(format!("/proc/self/task/{thread}/stat")).unwrap_or_default();
+    let after_name = stat.rsplit(|byte| *byte == b')').next();
+    after_name.is_some_and(|fields| fields.starts_with(b" S"))
+}
+
 pub fn state(thread: u32) -> State {
     const ABSOLUTE: u64 = 1;
     const FUTEX_WAIT: u64 = 0;
@@ -102,6 +109,8 @@ pub fn state(thread: u32) -> State {
             (milliseconds.map(Duration::from_millis), false)
         }
         Some(SystemCall::Select(index)) => (time_at([a, b, c, d, e][index]), false),
+        // Another call may be waiting only for the disk, or for a lock in the kernel.
+        None if !is_asleep(thread) => return State::Running,
         None => (None, false),
     };
     let place = Place(stack, instruction);

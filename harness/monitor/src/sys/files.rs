@@ -92,7 +92,14 @@ unsafe extern "C" fn mkdir(path: *const c_char, mode: c_uint) -> c_int {
 }
 
 unsafe extern "C" fn bind(socket: c_int, address: *const c_void, length: c_uint) -> c_int {
-    (REAL.wait().before)();
+    const INTERNET_FAMILIES: [u16; 2] = [2, 10];
+    // SAFETY: the caller has passed `length` bytes, and an internet address starts with its family and port.
+    let start = (length >= 4 && !address.is_null())
+        .then(|| unsafe { address.cast::<[u16; 2]>().read_unaligned() });
+    let takes_any_port = matches!(start, Some([family, 0]) if INTERNET_FAMILIES.contains(&family));
+    if !takes_any_port {
+        (REAL.wait().before)();
+    }
     // SAFETY: these are the caller's arguments.
     unsafe { (REAL.wait().bind)(socket, address, length) }
 }

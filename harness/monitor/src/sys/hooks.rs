@@ -40,6 +40,7 @@ pub enum Event {
     Freeing(u64),
     /// A call failed for want of memory.
     OutOfMemory,
+    PrimaryRetained(Handle),
     ContextCreated(Handle),
     DestroyingContext(Handle),
     BlockingStreamCreated(Handle),
@@ -69,8 +70,8 @@ enum Call {
     /// `(address, bytes, …)`.
     Map(Memory),
     Free,
-    /// It starts the driver or makes the primary context.
-    Open,
+    StartDriver,
+    RetainPrimary,
     CreateContext,
     DestroyContext,
     CreateStream,
@@ -89,7 +90,7 @@ enum Call {
 }
 
 const CALLS: &[(&str, Call)] = &[
-    ("cuInit", Call::Open),
+    ("cuInit", Call::StartDriver),
     ("cuLaunchKernel", Call::Launch),
     ("cuLaunchKernel_ptsz", Call::Launch),
     ("cuLaunchCooperativeKernel", Call::Launch),
@@ -125,7 +126,7 @@ const CALLS: &[(&str, Call)] = &[
     ("cuMemUnmap", Call::Free),
     ("cuArrayDestroy", Call::Free),
     ("cuMipmappedArrayDestroy", Call::Free),
-    ("cuDevicePrimaryCtxRetain", Call::Open),
+    ("cuDevicePrimaryCtxRetain", Call::RetainPrimary),
     ("cuCtxCreate_v2", Call::CreateContext),
     ("cuCtxCreate_v3", Call::CreateContext),
     ("cuCtxCreate_v4", Call::CreateContext),
@@ -249,7 +250,10 @@ unsafe fn watch_call(index: usize, arguments: Arguments) -> c_int {
     let began = Instant::now();
     // SAFETY: the caller's promise.
     let status = Code(unsafe { invoke(original, arguments) });
-    let total = if matches!(call, Call::Open | Call::CreateContext) {
+    let total = if matches!(
+        call,
+        Call::StartDriver | Call::RetainPrimary | Call::CreateContext
+    ) {
         &OPENING_NANOS
     } else {
         &DRIVER_NANOS
@@ -325,6 +329,7 @@ unsafe fn after(call: Call, arguments: Arguments, tell: fn(Event)) {
             }
         }
         Call::Map(memory) => allocated(arguments[0], arguments[1], memory),
+        Call::RetainPrimary => tell(Event::PrimaryRetained(Handle(written(0)))),
         Call::CreateContext => tell(Event::ContextCreated(Handle(written(0)))),
         Call::CreateStream if number(1) & NON_BLOCKING == 0 => {
             tell(Event::BlockingStreamCreated(Handle(written(0))));

@@ -1,7 +1,7 @@
 //! Prints threads' stacks to stderr when the process crashes, or when the supervisor is about to kill
 //! it for taking too long. That is not safe in a signal handler, but the process is lost either way.
 
-use super::spawn;
+use super::{exit, spawn};
 use crate::protocol::DUMP_SIGNAL;
 use std::backtrace::Backtrace;
 use std::ffi::{c_int, c_uint, c_void};
@@ -9,7 +9,7 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 /// `SIGILL`, `SIGABRT`, `SIGBUS`, `SIGFPE` and `SIGSEGV`.
@@ -123,9 +123,22 @@ fn print_own_stack(heading: &str) {
     ));
 }
 
+/// The thread that is ending the process, once the others may crash. Zero before that.
+static EXITING_THREAD: AtomicU32 = AtomicU32::new(0);
+
+/// Exit handlers unload CUDA under the threads that are still calling it, and some then crash. With
+/// this, such a thread waits for the exit to finish, as the tool makes its last checks meanwhile.
+pub fn outlast_crashes_at_exit() {
+    exit::before_other_handlers(|| EXITING_THREAD.store(spawn::thread_id(), Ordering::Release));
+}
+
 /// Gives the earlier handler its turn. The alternate stack is too small for a backtrace, so a signal
 /// that nobody handles is raised again for [`on_fatal`].
 unsafe extern "C" fn on_crash(signal: c_int, info: *mut c_void, context: *mut c_void) {
+    if ![0, spawn::thread_id()].contains(&EXITING_THREAD.load(Ordering::Acquire)) {
+        // The exit may need a lock that this thread holds, so the wait has an end.
+        std::thread::sleep(Duration::from_secs(15));
+    }
     let index = CRASHES.iter().position(|crash| *crash == signal);
     let earlier = INSTALLED
         .get()

@@ -4,6 +4,7 @@
 use crate::model::{Finding, Held, Kind, Role, short_name};
 use crate::plan::Job;
 use crate::sanitizer::log::{HostFrame, Record};
+use gputest_monitor::protocol::Activity;
 
 const MOST_FRAMES: usize = 12;
 
@@ -29,9 +30,20 @@ fn shown(function: &str) -> String {
     }
 }
 
-fn hints(record: &Record, job: &Job<'_>) -> Vec<String> {
+fn hints(record: &Record, job: &Job<'_>, activity: Option<&Activity>) -> Vec<String> {
     let finding = &record.finding;
+    let may_use_mappings = activity.is_some_and(|it| it.may_use_mappings);
+    let starts_inside = finding
+        .details
+        .iter()
+        .any(|line| line.contains("is inside the nearest allocation"));
     let skip = |reason: &str| config_entry(job, &format!("skip = {}", quoted(reason)));
+    let across_mappings = || {
+        format!(
+            "the tools misreport a bulk store that spans two neighbouring `cuMemMap` mappings. If that is the case, {}",
+            skip("a bulk store spans two mappings")
+        )
+    };
     let (fix, exception) = match finding.kind {
         Kind::Leak => (
             "free it before the test returns. Memory that a static or a running thread still holds at exit is no leak, unless `leaks = \"strict\"`",
@@ -44,9 +56,16 @@ fn hints(record: &Record, job: &Job<'_>) -> Vec<String> {
             };
             ("correct the call, or the earlier one that made it fail", Some(format!("if the test provokes the error on purpose, {how}")))
         }
+        Kind::OutOfBounds if may_use_mappings && starts_inside => (
+            "the access starts inside an allocation and runs past its end: make it shorter",
+            Some(across_mappings()),
+        ),
         Kind::Uninitialized if finding.kernel.is_none() => (
             "write all of the buffer before it is copied, or copy only the part that was written",
-            Some(format!("initcheck reports a struct's padding too. If only padding is unwritten, {}", skip("copies struct padding"))),
+            Some(match may_use_mappings {
+                true => across_mappings(),
+                false => format!("initcheck reports a struct's padding too. If only padding is unwritten, {}", skip("copies struct padding")),
+            }),
         ),
         Kind::Uninitialized => (
             "write this memory before the kernel reads it",
@@ -70,9 +89,9 @@ fn hints(record: &Record, job: &Job<'_>) -> Vec<String> {
 }
 
 /// The finding of a record, with its advice.
-pub fn finding(record: Record, job: &Job<'_>) -> Finding {
+pub fn finding(record: Record, job: &Job<'_>, activity: Option<&Activity>) -> Finding {
     let hints = if job.expects().is_none() {
-        hints(&record, job)
+        hints(&record, job, activity)
     } else {
         Vec::new()
     };

@@ -74,7 +74,7 @@ pub fn result(
     let job = &shown.job;
     let findings: Vec<_> = records
         .into_iter()
-        .map(|record| advice::finding(record, job))
+        .map(|record| advice::finding(record, job, shown.activity()))
         .collect();
     let is_unchecked = reason.status() == Status::Error
         || notes
