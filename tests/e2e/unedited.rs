@@ -129,3 +129,11 @@ fn a_thread_that_the_exit_brings_down_fails_nothing() {
             .is_green();
     }
 }
+
+#[test]
+fn a_failure_that_only_a_tool_brings_about_is_pointed_out() {
+    Sandbox::new()
+        .cargo_gputest(BOTH[0], "--sanitize=memcheck too_slow")
+        .fails_only(&["unedited::habits::is_too_slow_under_a_tool [memcheck]"])
+        .says("[memcheck]: passes natively, and the tool found nothing");
+}

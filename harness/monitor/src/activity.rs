@@ -64,6 +64,7 @@ impl Recorder {
                 self.captured_allocations.remove(&address);
             }
             Event::OutOfMemory => self.activity.was_refused_memory = true,
+            Event::AttachedToHost => self.activity.has_memory_attached_to_host = true,
             Event::CaptureBegan => self.open_captures += 1,
             Event::EndingCapture => self.open_captures = self.open_captures.saturating_sub(1),
             Event::EventCreated {

@@ -216,6 +216,8 @@ wire_structs! {
         pub uses_captured_memory: bool,
         /// Whether this test or an earlier one in its process has mapped memory with `cuMemMap`.
         pub may_use_mappings: bool,
+        /// Whether it allocated managed memory with `CU_MEM_ATTACH_HOST`.
+        pub has_memory_attached_to_host: bool,
         /// Whether a call failed because the GPU was out of memory.
         pub was_refused_memory: bool,
         /// The time that it spent in the driver.

@@ -40,6 +40,8 @@ pub enum Event {
     Freeing(u64),
     /// A call failed for want of memory.
     OutOfMemory,
+    /// It follows the allocation of managed memory with `CU_MEM_ATTACH_HOST`.
+    AttachedToHost,
     PrimaryRetained(Handle),
     ContextCreated(Handle),
     DestroyingContext(Handle),
@@ -286,6 +288,7 @@ fn before(call: Call, first: usize) -> Option<Event> {
 unsafe fn after(call: Call, arguments: Arguments, tell: fn(Event)) {
     const NON_BLOCKING: c_uint = 1;
     const NO_TIMING: c_uint = 2;
+    const ATTACH_HOST: c_uint = 2;
     /// The null stream, and `CU_STREAM_LEGACY`.
     const NULL_STREAMS: [usize; 2] = [0, 1];
     // SAFETY: it is only used for an argument through which the driver has just written a word.
@@ -314,7 +317,12 @@ unsafe fn after(call: Call, arguments: Arguments, tell: fn(Event)) {
         }
         Call::LaunchUnseen => tell(Event::Launched(None)),
         Call::Allocate(Memory::Array) => allocated(written(0), 0, Memory::Array),
-        Call::Allocate(memory) => allocated(written(0), arguments[1], memory),
+        Call::Allocate(memory) => {
+            allocated(written(0), arguments[1], memory);
+            if memory == Memory::Managed && number(2) == ATTACH_HOST {
+                tell(Event::AttachedToHost);
+            }
+        }
         Call::AllocatePitched => {
             allocated(
                 written(0),

@@ -60,6 +60,20 @@ fn hints(record: &Record, job: &Job<'_>, activity: Option<&Activity>) -> Vec<Str
             "the access starts inside an allocation and runs past its end: make it shorter",
             Some(across_mappings()),
         ),
+        Kind::OutOfBounds if activity.is_some_and(|it| it.has_memory_attached_to_host) => (
+            "keep the access inside its allocation",
+            Some(format!(
+                "memcheck misreports every access to managed memory that has `CU_MEM_ATTACH_HOST`, even on a GPU that allows it. If that is the case, {}",
+                skip("uses managed memory that is attached to the host")
+            )),
+        ),
+        Kind::Barrier if finding.message.contains("Missing wait") => (
+            "wait on the barrier before arriving at it again",
+            Some(format!(
+                "synccheck misreports an arrival that follows `cuda::memcpy_async` on the same barrier. If that is the case, {}",
+                skip("uses memcpy_async with a barrier")
+            )),
+        ),
         Kind::Uninitialized if finding.kernel.is_none() => (
             "write all of the buffer before it is copied, or copy only the part that was written",
             Some(match may_use_mappings {
@@ -132,5 +146,68 @@ pub fn held(record: Record) -> Held {
         site: record.finding.location(),
         bytes,
         allocations,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Pass, Tool};
+    use crate::testing::{job, named, parsed};
+
+    #[test]
+    fn a_known_mistake_of_the_tool_is_named_only_where_it_can_apply() {
+        let job = job(named("t"), Pass::Under(Tool::Memcheck));
+        let mapped = Activity {
+            may_use_mappings: true,
+            ..Activity::default()
+        };
+        let attached = Activity {
+            has_memory_attached_to_host: true,
+            ..Activity::default()
+        };
+        let plain = Activity::default();
+        let write = |place: &str| {
+            let mut record = parsed("Invalid __global__ write of size 128 bytes");
+            record
+                .finding
+                .details
+                .push(format!("and is {place} the nearest allocation"));
+            record
+        };
+        let copy = || {
+            Record::from(Finding::new(
+                Kind::Uninitialized,
+                "Host API memory access error",
+            ))
+        };
+        for (record, activity, named) in [
+            (write("inside"), &mapped, Some("two neighbouring")),
+            (write("1 bytes after"), &mapped, None),
+            (write("inside"), &plain, None),
+            (
+                write("9 bytes before"),
+                &attached,
+                Some("CU_MEM_ATTACH_HOST"),
+            ),
+            (copy(), &mapped, Some("two neighbouring")),
+            (copy(), &plain, Some("padding")),
+            (
+                parsed("Barrier error detected. Missing wait."),
+                &plain,
+                Some("memcpy_async"),
+            ),
+            (
+                parsed("Barrier error detected. Invalid arguments."),
+                &plain,
+                None,
+            ),
+        ] {
+            let hints = hints(&record, &job, Some(activity));
+            match named {
+                Some(text) => assert!(hints[1].contains(text), "{hints:?}"),
+                None => assert_eq!(hints, [""; 0]),
+            }
+        }
     }
 }

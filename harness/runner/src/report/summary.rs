@@ -3,7 +3,7 @@
 use super::without_controls;
 use super::wording::IGNORED;
 use crate::checkers;
-use crate::model::{Outer, Pass, Results, Status, TestResult, counted};
+use crate::model::{Cause, Outer, Pass, Results, Status, TestResult, counted};
 use anstyle::{AnsiColor, Style};
 use std::collections::{BTreeMap, HashSet};
 
@@ -27,6 +27,7 @@ pub fn render_summary(results: &Results) -> String {
     );
     let notes = capped(remarks)
         .chain(own_pools(results))
+        .chain(failures_only_under_a_tool(all))
         .chain(results.run.outer.map(outer))
         .chain(results.notes.iter().cloned());
     lines.extend(notes.map(|note| format!("{BOLD}note{BOLD:#}: {}", without_controls(&note))));
@@ -195,6 +196,23 @@ fn grouped<'a>(notes: impl Iterator<Item = (&'a str, &'a TestResult)>) -> Vec<St
         format!("{}{more}: {text}", names.join(", "))
     };
     by_text.into_iter().map(line).collect()
+}
+
+fn failures_only_under_a_tool(all: &[TestResult]) -> Vec<String> {
+    const TEXT: &str = "passes natively, and the tool found nothing. A tool changes timing: if the test asserts on time, \
+        add it to `skip` under `[sanitize]` in gputest.toml. Otherwise look for a missing wait or for unwritten memory";
+    let passed_natively: HashSet<_> = all
+        .iter()
+        .filter(|result| result.tool == Pass::Native && result.status == Status::Passed)
+        .map(TestResult::key)
+        .collect();
+    let failed = all.iter().filter(|result| {
+        (result.status, result.cause) == (Status::Failed, Some(Cause::Test))
+            && result.findings.is_empty()
+            && !result.known
+            && passed_natively.contains(&result.key())
+    });
+    grouped(failed.map(|result| (TEXT, result)))
 }
 
 fn own_pools(results: &Results) -> Vec<String> {
