@@ -242,6 +242,12 @@ fn copy(from: &Path, to: &Path) {
             .for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())));
     } else if from.exists() {
         fs::create_dir_all(to.parent().unwrap()).unwrap();
-        fs::write(to, fs::read(from).unwrap()).unwrap();
+        // Another test's fork would inherit a file that we wrote ourselves, which then could not be run.
+        let mut cp = std::process::Command::new("cp");
+        let copied = cp
+            .args(["-L", "--no-preserve=mode"])
+            .args([from, to])
+            .status();
+        assert!(copied.unwrap().success());
     }
 }
