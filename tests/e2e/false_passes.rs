@@ -1,5 +1,6 @@
 //! Ways in which a run could be green though a bug is there, or a check was left out.
 
+use crate::outer_sanitizer::scenes_under;
 use crate::support::{HAZARDS, Kind, Run, Sandbox, Status, built, scenes};
 
 const MEMCHECK: &str = "--sanitize=memcheck --no-native --test-threads 1";
@@ -100,25 +101,16 @@ fn advice_on_a_finding_starts_with_its_fix() {
     }
 }
 
-fn under(tool_flags: &str, arguments: &str) -> Run {
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.command(sandbox.path("bin/compute-sanitizer"), tool_flags);
-    command
-        .arg(built("scenes"))
-        .args(arguments.split_whitespace());
-    sandbox.start(command).wait()
-}
-
 #[test]
 fn a_tool_that_an_outer_sanitizer_keeps_out_is_an_error() {
     for code in ["", "--error-exitcode 1"] {
         let outer = format!("--tool racecheck {code}");
-        under(&outer, "--sanitize=memcheck before")
+        scenes_under(&outer, "--sanitize=memcheck before")
             .exits(2)
             .says("memcheck");
         // It would run without our strict flags.
-        under(&outer, "--sanitize=racecheck before").exits(2);
-        under(&outer, "--sanitize=auto before").is_green();
+        scenes_under(&outer, "--sanitize=racecheck before").exits(2);
+        scenes_under(&outer, "--sanitize=auto before").is_green();
     }
 }
 
@@ -127,7 +119,7 @@ fn an_outer_sanitizer_with_no_exit_code_still_fails_the_test_at_fault() {
     let guilty = "bug::runs::kernel_race";
     for processes in ["all", "application-only"] {
         let outer = format!("--tool racecheck --target-processes {processes}");
-        let run = under(&outer, "--test-threads 1 before then kernel_race");
+        let run = scenes_under(&outer, "--test-threads 1 before then kernel_race");
         run.fails_only(&[guilty]).finding(guilty, Kind::Race);
         if processes == "all" {
             // A script may read the outer tool's own count.
@@ -135,8 +127,8 @@ fn an_outer_sanitizer_with_no_exit_code_still_fails_the_test_at_fault() {
         }
     }
     // Its own flags decide what is looked for.
-    under("--tool memcheck", "--exact leak::forgets").is_green();
-    under("--leak-check full", "--exact leak::forgets").fails_only(&["leak::forgets"]);
+    scenes_under("--tool memcheck", "--exact leak::forgets").is_green();
+    scenes_under("--leak-check full", "--exact leak::forgets").fails_only(&["leak::forgets"]);
 }
 
 #[test]
@@ -288,7 +280,7 @@ fn no_report_replaces_the_baseline_or_another_report() {
 
 #[test]
 fn a_heavy_host_test_stays_out_of_an_outer_sanitizer() {
-    under("--error-exitcode 1", "weighty_on_the_host").has(
+    scenes_under("--error-exitcode 1", "weighty_on_the_host").has(
         "marked::weighty_on_the_host",
         Status::Skipped,
         "uvm_heavy",

@@ -3,13 +3,18 @@
 use crate::support::{Run, Sandbox, Status, built};
 use gputest_runner::model::Tool;
 
-fn under(tool_flags: &str, arguments: &str) -> Run {
+/// Runs the scenes with the sanitizer around the binary.
+pub fn scenes_under(tool_flags: &str, arguments: &str) -> Run {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(sandbox.path("bin/compute-sanitizer"), tool_flags);
     command
         .arg(built("scenes"))
         .args(arguments.split_whitespace());
-    let run = sandbox.start(command).wait();
+    sandbox.start(command).wait()
+}
+
+fn under(tool_flags: &str, arguments: &str) -> Run {
+    let run = scenes_under(tool_flags, arguments);
     if tool_flags.contains("--error-exitcode") {
         assert_eq!(
             run.noted("sanitizer").len(),

@@ -1,10 +1,11 @@
 //! Holding the GPU open between tests, and checking it after each.
 
+use crate::lock::lock;
 use crate::marks::gputest_own_calls;
 use crate::protocol::Health;
 use crate::sys::driver::{Code, Driver, Handle};
 use std::ffi::c_int;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// The first driver with memory pools, as `1000 * major + 10 * minor`.
 pub const POOLS_SINCE: c_int = 11020;
@@ -30,14 +31,14 @@ static RETAINED: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 
 #[cfg(target_os = "linux")]
 pub(crate) fn note_primary(context: Handle) {
-    let mut retained = RETAINED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut retained = lock(&RETAINED);
     if !retained.contains(&context) {
         retained.push(context);
     }
 }
 
 fn is_primary(context: Handle, all: &[(c_int, Option<Held>)]) -> bool {
-    let retained = RETAINED.lock().unwrap_or_else(PoisonError::into_inner);
+    let retained = lock(&RETAINED);
     let mut held = all.iter().filter_map(|(_, held)| *held);
     retained.contains(&context) || held.any(|held| held.context == context)
 }
@@ -80,12 +81,7 @@ impl Devices {
 
     /// Makes the first device's context, unless it is held already, and keeps it.
     pub fn open_first(&self) -> Result<(), Code> {
-        if let Some((device, place @ None)) = self
-            .held
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .first_mut()
-        {
+        if let Some((device, place @ None)) = lock(&self.held).first_mut() {
             *place = Some(gputest_own_calls(|| hold(self.driver, *device))?);
         }
         Ok(())
@@ -101,12 +97,7 @@ impl Devices {
 
     /// Makes the first device current, for a test that calls the driver directly.
     pub fn bind(&self) {
-        if let Some((_, Some(held))) = self
-            .held
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .first()
-        {
+        if let Some((_, Some(held))) = lock(&self.held).first() {
             let _ = gputest_own_calls(|| self.driver.set_context(held.context));
         }
     }
@@ -115,10 +106,7 @@ impl Devices {
     /// end. It finds them even where the driver is not hooked. memcheck reports the call if one of
     /// them has been destroyed.
     pub fn check_current(&self) -> Health {
-        let (driver, all) = (
-            self.driver,
-            self.held.lock().unwrap_or_else(PoisonError::into_inner),
-        );
+        let (driver, all) = (self.driver, lock(&self.held));
         gputest_own_calls(|| {
             let stack = std::iter::from_fn(|| {
                 let own = !is_primary(driver.current_context()?, &all);
@@ -139,10 +127,7 @@ impl Devices {
 
     /// Waits for the primary contexts, for `others`, and for the calling thread's, which stays current.
     pub fn check_all(&self, others: &[Handle]) -> Health {
-        let (driver, mut all) = (
-            self.driver,
-            self.held.lock().unwrap_or_else(PoisonError::into_inner),
-        );
+        let (driver, mut all) = (self.driver, lock(&self.held));
         gputest_own_calls(|| {
             let current = driver.current_context().unwrap_or_default();
             // A test binary's `main` may have made it before the driver was hooked.

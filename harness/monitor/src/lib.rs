@@ -9,6 +9,7 @@
 
 pub mod attachment;
 pub mod devices;
+mod lock;
 pub mod marks;
 #[cfg(unix)]
 pub mod monitor;

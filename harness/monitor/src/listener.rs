@@ -2,6 +2,7 @@
 
 use crate::activity::Recorder;
 use crate::held::{Allocation, Holdings};
+use crate::lock::lock;
 use crate::marks::{self, gputest_own_calls};
 use crate::sys::driver::{Driver, Handle};
 use crate::sys::hooks::{Event, Memory};
@@ -9,7 +10,7 @@ use crate::sys::{call_site, heap, spawn};
 use crate::{devices, threads, trail_writer};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 /// Launches are held back for this long at most, because an exit handler may be waiting for one.
@@ -35,10 +36,6 @@ static NULL_STREAM_EVENTS: Mutex<BTreeMap<u64, Handle>> = Mutex::new(BTreeMap::n
 /// Set while launches are held back. A sanitizer can hang if threads keep launching while we
 /// synchronise, or while the process exits.
 pub static IS_PAUSED: AtomicBool = AtomicBool::new(false);
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub fn on_event(event: Event) {
     // Our records have the address of every allocation, lost or not.

@@ -3,6 +3,7 @@
 
 use crate::attachment;
 use crate::devices::Devices;
+use crate::lock::lock;
 use crate::observer::{Observer, Supervisor};
 use crate::protocol::{
     self, BodyResult, Done, Health, Need, Ready, Reply, Request, Settings, TestToRun,
@@ -10,7 +11,7 @@ use crate::protocol::{
 use crate::sys::streams;
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 /// What the monitor needs from the code that runs the tests.
 pub trait Harness {
@@ -87,7 +88,7 @@ impl Monitor {
     }
 
     fn channel(&self) -> MutexGuard<'_, BufReader<File>> {
-        self.channel.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.channel)
     }
 
     pub fn send(&self, reply: &Reply) -> io::Result<()> {
@@ -133,7 +134,7 @@ impl Monitor {
     }
 
     fn asks_for(&self) -> MutexGuard<'_, Vec<Need>> {
-        self.asks_for.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.asks_for)
     }
 
     /// Sends a message from any thread. If the supervisor has gone, nothing passes anyway.

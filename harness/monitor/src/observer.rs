@@ -2,8 +2,9 @@
 
 use crate::devices::Devices;
 use crate::listener::{
-    CONTEXTS, HOLDINGS, HOOKED, Hooked, IS_PAUSED, LAST_KERNEL, RECORDER, lock, on_event,
+    CONTEXTS, HOLDINGS, HOOKED, Hooked, IS_PAUSED, LAST_KERNEL, RECORDER, on_event,
 };
+use crate::lock::lock;
 use crate::marks::gputest_own_calls;
 use crate::protocol::{Done, Health, Need, Reply, Settings};
 use crate::sys::driver::{Driver, Handle};

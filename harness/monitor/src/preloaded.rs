@@ -3,6 +3,7 @@
 //! verdict for itself, because its output does not go to the report.
 
 use crate::devices::Devices;
+use crate::lock::lock;
 use crate::marks;
 use crate::monitor::{Harness, Monitor, Next, Refusal};
 use crate::preload::{ENTRY_VARIABLE, REPORT_FILE, TARGET_VARIABLE};
@@ -17,7 +18,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::{env, io, process};
 
 const STDOUT: c_int = 1;
@@ -48,10 +49,6 @@ struct Preloaded {
 }
 
 static PRELOADED: OnceLock<Preloaded> = OnceLock::new();
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn is_same_file(a: impl AsRef<Path>, b: impl AsRef<Path>) -> bool {
     let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));

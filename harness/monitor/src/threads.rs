@@ -4,11 +4,12 @@
 //! may still launch a kernel for the test. Some threads wake all the time to look for work. When a
 //! thread keeps returning to one wait without launching anything, that wait counts as idle too.
 
+use crate::lock::lock;
 use crate::sys::blocked::{self, Place, State};
 use crate::sys::{children, hooks, spawn};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 /// A thread that returns to one wait this often is polling.
@@ -44,7 +45,7 @@ fn known() -> MutexGuard<'static, Known> {
         threads: BTreeMap::new(),
         late_work_of: Vec::new(),
     });
-    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&KNOWN)
 }
 
 /// Starts to keep a list of the program's threads.

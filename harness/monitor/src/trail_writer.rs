@@ -1,5 +1,6 @@
 //! Writes the [trail](crate::trail) of a worker that runs under a tool.
 
+use crate::lock::lock;
 use crate::marks::gputest_own_calls;
 use crate::protocol::{self, Settings};
 use crate::sys::driver::Driver;
@@ -9,7 +10,7 @@ use crate::trail::{LaunchNote, Note};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 /// Once a test has launched a kernel from this many places, its launches are no longer unwound.
 const MOST_SITES: usize = 16;
@@ -30,7 +31,7 @@ static SLOT: AtomicUsize = AtomicUsize::new(0);
 /// The stacks that have been noted for each kernel in the running test.
 fn sites() -> MutexGuard<'static, Sites> {
     static SITES: Mutex<Sites> = Mutex::new(BTreeMap::new());
-    SITES.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&SITES)
 }
 
 /// A forked child has no writer, though it has a copy of its parent's.

@@ -5,12 +5,13 @@
 
 use super::library::Library;
 use super::{imports, loader};
+use crate::lock::lock;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 /// glibc takes larger blocks straight from the system, so they are clear already.
 const LARGEST_REUSED: usize = 32 << 20;
@@ -53,10 +54,6 @@ fn in_mode<T>(mode: Mode, act: impl FnOnce() -> T) -> T {
 /// Runs `act` without listing the blocks that it allocates.
 pub fn unlisted<T>(act: impl FnOnce() -> T) -> T {
     in_mode(Mode::NotListing, act)
-}
-
-fn lock(map: &Mutex<BTreeMap<usize, usize>>) -> MutexGuard<'_, BTreeMap<usize, usize>> {
-    map.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn map_of(block: usize) -> &'static Mutex<BTreeMap<usize, usize>> {

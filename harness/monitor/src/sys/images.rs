@@ -3,11 +3,12 @@
 
 use super::driver::Handle;
 use super::library::text;
+use crate::lock::lock;
 use crate::trail::Note;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::hash::{DefaultHasher, Hasher};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 /// Where a function came from.
 #[derive(Clone)]
@@ -28,7 +29,7 @@ fn handles() -> MutexGuard<'static, Handles> {
         modules: BTreeMap::new(),
         functions: BTreeMap::new(),
     });
-    HANDLES.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&HANDLES)
 }
 
 /// Keeps track of the modules that are loaded from now on.

@@ -2,9 +2,10 @@
 //! that are loaded later. The driver and the sanitizer keep the real functions.
 
 use super::{loader, patch};
+use crate::lock::lock;
 use std::collections::BTreeSet;
 use std::ffi::CStr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 struct Redirects {
     /// Each function's name, and the address of ours.
@@ -18,7 +19,7 @@ fn redirects() -> MutexGuard<'static, Redirects> {
         functions: Vec::new(),
         covered: BTreeSet::new(),
     });
-    REDIRECTS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&REDIRECTS)
 }
 
 /// Whether a library is part of the driver or the sanitizer.
@@ -31,13 +32,13 @@ pub fn is_nvidias(path: &str) -> bool {
         "libTreeLauncher",
         "libInterceptorInjection",
     ];
-    has_name(path, &NAMES)
+    loader::has_name(path, &NAMES)
 }
 
 /// Whether a library is the program's own. The C library and the loader are not.
 pub fn is_programs(path: &str) -> bool {
     !is_nvidias(path)
-        && !has_name(
+        && !loader::has_name(
             path,
             &[
                 "libc.so",
@@ -48,11 +49,6 @@ pub fn is_programs(path: &str) -> bool {
                 "linux-vdso",
             ],
         )
-}
-
-fn has_name(path: &str, names: &[&str]) -> bool {
-    let file = path.rsplit('/').next().unwrap_or(path);
-    names.iter().any(|name| file.starts_with(name))
 }
 
 /// Adds functions, which take effect at the next [`cover_new_libraries`].

@@ -4,11 +4,12 @@
 
 use super::driver::Handle;
 use super::library::{Library, text};
+use crate::lock::lock;
 use crate::protocol::ListedKernels;
 use std::collections::BTreeSet;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 /// Each callback's domain and id.
 const MODULE_LOADED: (c_uint, c_uint) = (3, 9);
@@ -42,7 +43,7 @@ type Seen = (Vec<Vec<u8>>, BTreeSet<String>);
 
 fn seen() -> MutexGuard<'static, Seen> {
     static SEEN: Mutex<Seen> = Mutex::new((Vec::new(), BTreeSet::new()));
-    SEEN.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&SEEN)
 }
 
 /// Subscribes through `library`. `None` if it cannot be loaded or refuses.

@@ -94,3 +94,13 @@ mod linux {
         is_found.then(|| unsafe { crate::sys::library::text(file as *const c_char) })?
     }
 }
+
+/// The last part of a library's path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Whether a library's file name starts with one of `names`.
+pub fn has_name(path: &str, names: &[&str]) -> bool {
+    names.iter().any(|name| file_name(path).starts_with(name))
+}

@@ -5,10 +5,11 @@
 
 use super::library::Library;
 use super::{imports, loader, nvrtc, patch};
+use crate::lock::lock;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 const RTLD_DEFAULT: usize = 0;
 const RTLD_NEXT: usize = usize::MAX;
@@ -34,7 +35,8 @@ pub fn watch() {
     }
     let bound = dlsym as *const () as usize;
     // In a program with a fixed address, that can be a stub that jumps through the entry that we patch.
-    let is_stub = !loader::library_of(bound).is_some_and(|path| file_name(&path).contains(".so"));
+    let is_stub =
+        !loader::library_of(bound).is_some_and(|path| loader::file_name(&path).contains(".so"));
     // SAFETY: the signature is that of dlfcn.h.
     let next = || unsafe { Library::next_function::<Dlsym>(&OnceLock::new(), "dlsym") };
     let Some(real) = (if is_stub {
@@ -60,10 +62,6 @@ fn look_up(library: usize, name: &CStr) -> usize {
     }
 }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 /// NVIDIA's own libraries compile kernels too, which no user can fix.
 fn is_programs(path: &str) -> bool {
     const NAMES: [&str; 5] = [
@@ -73,12 +71,11 @@ fn is_programs(path: &str) -> bool {
         "libcudnn",
         "libcufft",
     ];
-    let file = file_name(path);
-    !imports::is_nvidias(path) && !NAMES.iter().any(|name| file.starts_with(name))
+    !imports::is_nvidias(path) && !loader::has_name(path, &NAMES)
 }
 
 fn patch_new_libraries() {
-    let patched = || PATCHED.lock().unwrap_or_else(PoisonError::into_inner);
+    let patched = || lock(&PATCHED);
     let mut loaded = Vec::new();
     loader::each_library(|path, library| loaded.push((library.base, path.to_owned())));
     let new: Vec<&str> = {

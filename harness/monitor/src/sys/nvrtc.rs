@@ -58,7 +58,7 @@ fn tell(note: Note) {
 }
 
 pub(super) fn is_nvrtc(path: &str) -> bool {
-    let file = path.rsplit('/').next().unwrap_or(path);
+    let file = super::loader::file_name(path);
     file.starts_with("libnvrtc") && !file.contains("builtins")
 }
 

@@ -2,10 +2,11 @@
 
 use super::library::Library;
 use super::{imports, loader, patch};
+use crate::lock::lock;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_char, c_int, c_long, c_void};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 /// A thread that is cancelled, or calls `pthread_exit`, unwinds through its routine.
 type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
@@ -28,7 +29,7 @@ static WRAPPER: OnceLock<(SlotOfNewThread, Wrapper)> = OnceLock::new();
 /// The address of each thread's control block, by the kernel's number for it.
 fn threads() -> MutexGuard<'static, BTreeMap<u32, usize>> {
     static THREADS: Mutex<BTreeMap<u32, usize>> = Mutex::new(BTreeMap::new());
-    THREADS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&THREADS)
 }
 
 fn is_tracked() -> bool {
